@@ -1,0 +1,81 @@
+"""Readers for the bundled data. Each call returns fresh objects, so a caller may change them."""
+
+import gzip
+import json
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+FILES = Path(__file__).parent / "files"
+
+
+class Sentences(NamedTuple):
+    texts: list[str]
+    labels: list[int]
+    classes: list[str]
+
+
+class TaggedQueries(NamedTuple):
+    words: list[list[str]]
+    tags: list[list[int]]
+    classes: list[str]
+
+
+class Images(NamedTuple):
+    images: torch.Tensor
+    labels: list[int]
+    classes: list[str]
+
+
+class TranslationPair(NamedTuple):
+    english: str
+    chinese: str
+    english_id: int
+    chinese_id: int
+
+
+def read_text(name: str) -> str:
+    return gzip.decompress((FILES / f"{name}.json.gz").read_bytes()).decode()
+
+
+def _read(name: str) -> Any:
+    return json.loads(read_text(name))
+
+
+def author_sentences() -> Sentences:
+    """3,000 shuffled sentences, 1,000 from each of three sources. Who wrote which?"""
+    texts, labels = zip(*_read("authors"))
+    return Sentences(list(texts), list(labels), ["Austen", "Melville", "State of the Union"])
+
+
+def persuasion() -> list[str]:
+    """The paragraphs of Jane Austen's novel, in order."""
+    return _read("persuasion")
+
+
+def weather_queries() -> TaggedQueries:
+    """301 questions about the weather, with one tag id a word. Tag 0 is "O": outside any slot."""
+    words, names = zip(*_read("weather"))
+    slots = sorted({name[2:] for row in names for name in row if name != "O"})
+    classes = ["O"] + [f"{prefix}-{slot}" for slot in slots for prefix in "BI"]
+    return TaggedQueries(list(words), [[classes.index(n) for n in row] for row in names], classes)
+
+
+def translation_pairs() -> list[TranslationPair]:
+    """3,000 English sentences with their simplified Chinese, and both Tatoeba sentence ids."""
+    return [TranslationPair(*row) for row in _read("translations")]
+
+
+def fashion_images() -> Images:
+    """1,500 grey Fashion-MNIST images as uint8 [1500, 28, 28], 150 from each of ten classes."""
+    classes = ["T-shirt", "trousers", "pullover", "dress", "coat"]
+    classes += ["sandal", "shirt", "sneaker", "bag", "ankle boot"]
+    with np.load(FILES / "fashion.npz") as arrays:
+        return Images(torch.from_numpy(arrays["images"]), arrays["labels"].tolist(), classes)
+
+
+def penguins() -> list[dict[str, Any]]:
+    """344 penguins, grouped by species. A measurement that was not taken is None."""
+    return _read("penguins")
