@@ -1,0 +1,57 @@
+"""The Batching Workbook's library. Names load on first use, so a caller pays only for its own."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from course_lib import data as data
+    from course_lib._learner import check as check
+    from course_lib._learner import hint as hint
+    from course_lib._learner import judge as judge
+    from course_lib._learner import predict as predict
+    from course_lib._learner import quiz as quiz
+    from course_lib._learner import solution as solution
+    from course_lib._learner import yours_or_worked as yours_or_worked
+    from course_lib._workers import enable_notebook_workers as enable_notebook_workers
+    from course_lib.batching.collator import PadCollator as PadCollator
+    from course_lib.batching.devices import pick_device as pick_device
+    from course_lib.batching.devices import to_device as to_device
+    from course_lib.batching.masks import length_mask as length_mask
+    from course_lib.batching.masks import masked_loss as masked_loss
+    from course_lib.batching.masks import masked_mean as masked_mean
+    from course_lib.batching.padding import Padded as Padded
+    from course_lib.batching.padding import pad as pad
+    from course_lib.checking.verdict import Verdict as Verdict
+    from course_lib.display.batches import show_batch as show_batch
+    from course_lib.display.plots import plot_bars as plot_bars
+    from course_lib.display.plots import plot_curves as plot_curves
+    from course_lib.display.plots import plot_histogram as plot_histogram
+    from course_lib.display.plots import show_images as show_images
+
+_NAMES = {
+    "_learner": "check hint judge predict quiz solution yours_or_worked",
+    "_workers": "enable_notebook_workers",
+    "batching.collator": "PadCollator",
+    "batching.devices": "pick_device to_device",
+    "batching.masks": "length_mask masked_loss masked_mean",
+    "batching.padding": "Padded pad",
+    "checking.verdict": "Verdict",
+    "display.batches": "show_batch",
+    "display.plots": "plot_bars plot_curves plot_histogram show_images",
+}
+_MODULE_OF = {name: module for module, names in _NAMES.items() for name in names.split()}
+__all__ = sorted([*_MODULE_OF, "data"])
+
+
+def __getattr__(name: str) -> Any:
+    if name == "data":
+        return importlib.import_module("course_lib.data")
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'course_lib' has no attribute {name!r}")
+    value = getattr(importlib.import_module(f"course_lib.{_MODULE_OF[name]}"), name)
+    globals()[name] = value
+    return value
+
+
+def __dir__() -> list[str]:
+    return __all__

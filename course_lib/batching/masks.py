@@ -1,0 +1,58 @@
+"""Masks, and sums that respect them. A mask is true at real tokens, as `attention_mask` is."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import torch
+import torch.nn.functional as F
+
+Side = Literal["right", "left"]
+IGNORE_INDEX = -100  # the label that torch's and Hugging Face's losses skip
+
+
+def check_side(side: str) -> None:
+    if side not in ("right", "left"):
+        raise ValueError(f"side must be 'right' or 'left', not {side!r}.")
+
+
+def length_mask(
+    lengths: torch.Tensor | Sequence[int], max_len: int | None = None, *, side: Side = "right"
+) -> torch.Tensor:
+    """Lengths [B] -> bool [B, max_len], on the same device. `side` is where the padding is."""
+    check_side(side)
+    lengths = torch.as_tensor(lengths)
+    if lengths.ndim != 1:
+        raise ValueError(f"lengths must have shape [B], not {list(lengths.shape)}.")
+    width = int(lengths.max()) if max_len is None else max_len
+    mask = torch.arange(width, device=lengths.device) < lengths[:, None]
+    return mask if side == "right" else mask.flip(1)
+
+
+def masked_mean(x: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+    """x [B, T, ...] and mask [B, T] -> each row's mean over its real steps; 0 if it has none."""
+    if mask.ndim != 2 or x.shape[:2] != mask.shape:
+        raise ValueError(f"A mask of shape {list(mask.shape)} does not fit x, {list(x.shape)}.")
+    real = mask.bool().reshape(*mask.shape, *[1] * (x.ndim - 2))
+    # Filled, not multiplied: padding may hold nan or inf, and 0 * inf is nan.
+    kept = x.masked_fill(~real, 0)
+    if x.dtype in (torch.float16, torch.bfloat16):  # a long sum would overflow or lose digits
+        return (kept.sum(1, dtype=torch.float32) / real.sum(1).clamp(min=1)).to(x.dtype)
+    return kept.sum(1) / real.sum(1).clamp(min=1)
+
+
+def masked_loss(
+    logits: torch.Tensor, targets: torch.Tensor, mask: torch.Tensor | None = None
+) -> torch.Tensor:
+    """Cross-entropy of logits [B, T, C], averaged over real targets [B, T] that are not -100.
+
+    With no such target the loss is 0, where torch gives nan.
+    """
+    if logits.shape[:-1] != targets.shape or (mask is not None and mask.shape != targets.shape):
+        shapes = [list(tensor.shape) for tensor in (logits, targets, mask) if tensor is not None]
+        raise ValueError(f"Expected logits [B, T, C], and targets and mask [B, T]; got {shapes}.")
+    counted = targets != IGNORE_INDEX
+    if mask is not None:
+        counted &= mask.bool()
+    if not counted.any():
+        return logits[counted].sum()
+    return F.cross_entropy(logits[counted], targets[counted])
