@@ -1,0 +1,160 @@
+"""Tries an answer on one case."""
+
+import copy
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+
+from course_lib.checking.compare import Difference, first_difference, same
+from course_lib.checking.errors import CHANGED_ADVICE, DEVICE_ADVICE, explain_error
+from course_lib.checking.exercise import Exercise, Inputs, Trial, Wrong
+from course_lib.checking.guard import Endless, Guard
+from course_lib.checking.nested import rebuild, tensors_in
+from course_lib.checking.render import lines_of, side_by_side, table
+from course_lib.checking.second_device import second_device
+from course_lib.checking.symptoms import describe
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """`wrong` is None for a pass. `open_to_diagnosis`: a known mistake may explain it better."""
+
+    trial: Trial
+    wrong: Wrong | None = None
+    difference: Difference | None = None
+    open_to_diagnosis: bool = False
+    printed: str = ""
+
+
+def attempt(exercise: Exercise, answer: Any, case: Inputs) -> Attempt:
+    reference, given = _fresh(exercise, case), _fresh(exercise, case)
+    expected = exercise.expected(**reference) if exercise.expected else None
+    result = _assess(exercise, case, expected, *_use(exercise, answer, given))
+    if result.wrong is None:
+        wrong = _changed_input(case, given) or _wrong_gradient(
+            result.trial, reference, given, exercise
+        )
+        return replace(result, wrong=wrong)
+    return result
+
+
+def attempt_on_device(exercise: Exercise, answer: Any, passed: Trial) -> Attempt:
+    """Only cases that passed on the CPU come here: a bad index can disable a real GPU."""
+    with second_device() as device:
+        given = rebuild(passed.inputs)
+        given.update({name: _placed(given[name], device) for name in exercise.on_device})
+        before = {name: _devices(value) for name, value in given.items()}
+        got, error, guard = _use(exercise, answer, given)
+        stayed_behind = any(found != device for found in _devices(got))
+        moved = [name for name, value in given.items() if _devices(value) != before[name]]
+        got = rebuild(got, lambda tensor: tensor.detach().cpu())
+    result = _assess(exercise, passed.inputs, passed.expected, got, error, guard)
+    if result.wrong:
+        result.wrong.headline = f"with a GPU in use, {result.wrong.headline}"
+        return result
+    if moved:
+        headline = f"with a GPU in use, your answer changed its input `{moved[0]}`."
+        return replace(result, wrong=Wrong("input-changed", headline, CHANGED_ADVICE))
+    if stayed_behind:
+        headline = "with a GPU in use, a tensor in your result is on the CPU."
+        return replace(result, wrong=Wrong("device", headline, DEVICE_ADVICE))
+    return result
+
+
+def _fresh(exercise: Exercise, case: Inputs) -> Inputs:
+    inputs = rebuild(case)
+    for name in exercise.gradients:
+        inputs[name].requires_grad_()
+    return inputs
+
+
+def _placed(value: Any, device: torch.device) -> Any:
+    if isinstance(value, torch.device):
+        return device
+    if isinstance(value, torch.nn.Module):
+        return copy.deepcopy(value).to(device)
+    return rebuild(value, lambda tensor: tensor.to(device))
+
+
+def _devices(value: Any) -> list[torch.device]:
+    return [tensor.device for tensor in tensors_in(value)]
+
+
+def _use(
+    exercise: Exercise, answer: Any, inputs: Inputs
+) -> tuple[Any, BaseException | None, Guard]:
+    guard = Guard(exercise.forbids)
+    try:
+        with guard.watching():
+            if exercise.run:
+                return exercise.run(answer, **inputs), None, guard
+            return answer if exercise.is_value else answer(*inputs.values()), None, guard
+    except (Exception, Endless, SystemExit) as error:
+        return None, error, guard
+
+
+def _assess(
+    exercise: Exercise, case: Inputs, expected: Any, got: Any, error: Any, guard: Guard
+) -> Attempt:
+    result = Attempt(Trial(case, expected, got, error), printed=guard.printed.getvalue())
+    if guard.borrowed:
+        headline = f"your answer calls {guard.borrowed}, which is what you are asked to write."
+        advice = "At work, calling it is the right thing to do. Here, build it from simpler parts."
+        return replace(result, wrong=Wrong("borrowed", headline, advice))
+    if isinstance(error, Wrong):
+        return replace(result, wrong=error)
+    if error is not None:
+        return replace(result, wrong=explain_error(error), open_to_diagnosis=True)
+    if exercise.expected and (difference := first_difference(expected, got, exercise.tolerance)):
+        wrong = describe(difference, expected, got, exercise.parts, exercise.tolerance)
+        return replace(result, wrong=wrong, difference=difference, open_to_diagnosis=True)
+    if exercise.verify:
+        try:
+            exercise.verify(result.trial)
+        except Wrong as wrong:
+            return replace(result, wrong=wrong)
+    return result
+
+
+def _changed_input(case: Inputs, given: Inputs) -> Wrong | None:
+    for name, original in case.items():
+        if not same(original, given[name]):
+            evidence = table({f"{name} afterwards": lines_of(given[name])}, " = ")
+            headline = f"the result is right, but your answer changed its input `{name}`."
+            return Wrong("input-changed", headline, CHANGED_ADVICE, evidence)
+    return None
+
+
+def _wrong_gradient(
+    trial: Trial, reference: Inputs, given: Inputs, exercise: Exercise
+) -> Wrong | None:
+    for name in exercise.gradients:
+        expected = _gradient(trial.expected, reference[name])
+        try:
+            got = _gradient(trial.got, given[name])
+        except RuntimeError as error:
+            return Wrong(
+                "no-gradient",
+                f"the value is right, but no gradient reaches `{name}`, so nothing would train.",
+                "`.item()`, `.detach()`, `.tolist()` and `torch.tensor(...)` all cut the graph, "
+                "and an in-place operation can spoil it.",
+                f"  backward says: {str(error).splitlines()[0][:200]}",
+            )
+        if not same(expected, got, exercise.tolerance):
+            return Wrong(
+                "wrong-gradient",
+                f"the value is right, but its gradient with respect to `{name}` is not.",
+                "Is part of the calculation detached, or does a masked-out inf or nan leak back?",
+                side_by_side("gradient", expected, got, exercise.tolerance),
+            )
+    return None
+
+
+def _gradient(output: Any, source: torch.Tensor) -> torch.Tensor:
+    # Uneven weights, since a plain sum would hide errors that cancel.
+    total = torch.zeros(())
+    for tensor in tensors_in(output):
+        if tensor.is_floating_point():
+            total = total + (tensor.flatten() * torch.linspace(1, 2, tensor.numel())).sum()
+    return torch.autograd.grad(total, source, retain_graph=True)[0]

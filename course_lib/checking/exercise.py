@@ -1,0 +1,117 @@
+"""What an author writes to define an exercise."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from random import Random
+from typing import Any
+
+Inputs = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One case, and what the answer made of it."""
+
+    inputs: Inputs
+    expected: Any = None
+    got: Any = None
+    error: BaseException | None = None
+
+
+@dataclass(frozen=True)
+class Mistake:
+    """A known way to be wrong, recognised in exactly one of three ways.
+
+    gives:  `gives(**inputs)` is what an answer with this mistake returns. It has to agree with the
+            learner on every case, so a small case cannot earn a diagnosis by coincidence.
+    when:   a test of the first wrong `Trial`. If it raises, the mistake does not apply.
+    raises: a regular expression, searched for in "ErrorType: message".
+    """
+
+    name: str
+    advice: str
+    gives: Callable[..., Any] | None = None
+    when: Callable[[Trial], Any] | None = None
+    raises: str | None = None
+
+    def __post_init__(self) -> None:
+        if sum(way is not None for way in (self.gives, self.when, self.raises)) != 1:
+            raise ValueError(f"Mistake {self.name!r} needs exactly one of gives, when and raises.")
+
+
+class Wrong(Exception):
+    """Raised by an exercise's `run` or `verify` to fail the answer in its own words."""
+
+    def __init__(self, mistake: str, headline: str, advice: str = "", evidence: str = "") -> None:
+        super().__init__(headline)
+        self.mistake = mistake
+        self.headline = headline
+        self.advice = advice
+        self.evidence = evidence
+
+
+@dataclass(frozen=True, kw_only=True)
+class Exercise:
+    """A contract, the cases that try it and the mistakes that it can name.
+
+    cases:      yields dicts of named inputs from a seeded `Random`, smallest first.
+    expected:   `expected(**inputs)` is the right result, written as plain loops.
+    verify:     raises `Wrong` if a `Trial` breaks a property. It runs after `expected` is met.
+    run:        `run(answer, **inputs)` uses the answer and returns what there is to compare. By
+                default the answer is called with the inputs, in order.
+    parameters: what the answer takes, when `run` calls it with other than the inputs.
+    name:       the answer's name in the notebook, by default the id with underscores.
+    is_value:   the answer is an object to inspect, not something to call.
+    parts:      names for the items of a tuple result.
+    forbids:    dotted names of Python functions, classes or modules that must not do the work.
+    on_device:  inputs to move to a second device for a further run. Tensors in the result must
+                be there too. An input that is a `torch.device` becomes that device.
+    gradients:  float inputs whose gradients must match those of `expected`.
+    tolerance:  relative and absolute, for floats.
+    """
+
+    id: str
+    hints: tuple[str, str, str]
+    cases: Callable[[Random], Iterable[Inputs]] = lambda rng: [{}]
+    expected: Callable[..., Any] | None = None
+    verify: Callable[[Trial], None] | None = None
+    run: Callable[..., Any] | None = None
+    mistakes: Sequence[Mistake] = ()
+    parameters: tuple[str, ...] | None = None
+    name: str = ""
+    is_value: bool = False
+    parts: tuple[str, ...] = ()
+    forbids: tuple[str, ...] = ()
+    on_device: tuple[str, ...] = ()
+    gradients: tuple[str, ...] = ()
+    tolerance: float = 1e-4
+
+    def __post_init__(self) -> None:
+        if len(self.hints) != 3:
+            raise ValueError(f"Exercise {self.id!r} has {len(self.hints)} hints; it needs three.")
+        if self.expected is None and self.verify is None:
+            raise ValueError(f"Exercise {self.id!r} cannot fail: give it `expected` or `verify`.")
+        if not self.name:
+            object.__setattr__(self, "name", self.id.replace("-", "_"))
+
+
+@dataclass(frozen=True)
+class Question:
+    """A multiple-choice question. `choices` maps each choice to why it is right or wrong."""
+
+    prompt: str
+    choices: Mapping[str, str]
+    right: str
+
+    def __post_init__(self) -> None:
+        if self.right not in self.choices:
+            raise ValueError(f"The right answer {self.right!r} is not among the choices.")
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """Everything that a lesson's notebook asks of its reader."""
+
+    exercises: Sequence[Exercise]
+    predictions: Mapping[str, Question] = field(default_factory=dict)
+    quiz: Sequence[Question] = ()

@@ -1,0 +1,27 @@
+"""The outcome of a check."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Status = Literal["passed", "failed", "not attempted"]
+CHECKER_FAULT = "checker-fault"
+
+
+@dataclass(frozen=True, repr=False)
+class Verdict:
+    """`mistake` is a short name for what went wrong, for counting; `message` is for reading."""
+
+    exercise_id: str
+    status: Status
+    message: str
+    mistake: str | None = None
+
+    @property
+    def passed(self) -> bool:
+        return self.status == "passed"
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+    def __repr__(self) -> str:
+        return self.message
