@@ -1,0 +1,92 @@
+"""What a learner calls in a notebook: checks, hints, solutions and questions."""
+
+import os
+from collections import Counter
+from typing import Any
+
+from course_lib import exercises as course
+from course_lib._lesson_files import run_answer, worked_source
+from course_lib.checking.judging import judge_exercise
+from course_lib.checking.verdict import Verdict
+from course_lib.display import messages
+
+_hints_taken: Counter[str] = Counter()
+
+
+class CheckNotPassed(AssertionError):
+    """Fails a cell under nbval with the verdict alone, and no traceback."""
+
+    def _render_traceback_(self) -> list[str]:
+        return [str(self)]
+
+
+def judge(exercise_id: str, answer: Any, *, seed: int = 0) -> Verdict:
+    """The verdict on an answer. Never raises, displays or records. `seed` picks the cases."""
+    known = course.exercises()
+    if isinstance(exercise_id, str) and exercise_id in known:
+        return messages.displayable(judge_exercise(known[exercise_id], answer, seed))
+    message = f"✗ {course.not_found('exercise', exercise_id, known)}"
+    return messages.displayable(Verdict(str(exercise_id), "failed", message, "unknown-exercise"))
+
+
+def check(exercise_id: str, answer: Any) -> Verdict:
+    """Judge an answer and show the verdict. Under nbval, raise unless it has passed."""
+    verdict = judge(exercise_id, answer)
+    # The kernel inherits this variable from the pytest that started it.
+    if not verdict.passed and ".ipynb::" in os.environ.get("PYTEST_CURRENT_TEST", ""):
+        raise CheckNotPassed(verdict.message)
+    messages.show_verdict(verdict)
+    return verdict
+
+
+def hint(exercise_id: str) -> None:
+    """Show the next of the exercise's three hints, below those already taken."""
+    if exercise := _find("exercise", exercise_id, course.exercises()):
+        _hints_taken[exercise_id] = taken = min(_hints_taken[exercise_id] + 1, 3)
+        lines = [f"Hint {n} of 3: {text}" for n, text in enumerate(exercise.hints[:taken], 1)]
+        more = "Run this again for the next hint."
+        lines.append(more if taken < 3 else f'solution("{exercise_id}") shows a worked answer.')
+        messages.show_note("\n\n".join(lines))
+
+
+def solution(exercise_id: str) -> None:
+    """Show the worked answer."""
+    if exercise := _find("exercise", exercise_id, course.exercises()):
+        messages.show_code(worked_source(course.lesson_of(exercise), exercise_id))
+
+
+def yours_or_worked(exercise_id: str, answer: Any) -> Any:
+    """Your answer if it passes, else the worked one, so that later cells can run. Says which."""
+    known = course.exercises()
+    if exercise_id not in known:
+        raise ValueError(course.not_found("exercise", exercise_id, known))
+    name = known[exercise_id].name
+    if judge(exercise_id, answer).passed:
+        print(f"Using your {name}.")
+        return answer
+    print(f"Using the worked {name} until yours passes.")
+    lesson = course.lesson_of(known[exercise_id])
+    return run_answer(lesson, worked_source(lesson, exercise_id), f"<worked {exercise_id}>")[name]
+
+
+def predict(question_id: str, *, static: bool = False) -> None:
+    """Ask what the next cell will do. `static=True` shows it without widgets."""
+    from course_lib.display.questions import show_questions
+
+    if question := _find("prediction", question_id, course.predictions()):
+        show_questions("Predict", [question], static)
+
+
+def quiz(lesson: str, *, static: bool = False) -> None:
+    """Show the closing quiz of a lesson, such as "06". `static=True` shows it without widgets."""
+    from course_lib.display.questions import show_questions
+
+    if found := _find("lesson", str(lesson).zfill(2), course.lessons()):
+        show_questions("Quiz", found.quiz, static)
+
+
+def _find(kind: str, wanted: Any, known: dict[str, Any]) -> Any:
+    if isinstance(wanted, str) and wanted in known:
+        return known[wanted]
+    messages.show_note(course.not_found(kind, wanted, known))
+    return None

@@ -1,0 +1,1 @@
+"""From a lesson's one source file to the learner's notebook and the executed solutions."""

@@ -1,0 +1,95 @@
+"""Reads a source file in jupytext's percent format, and makes both notebooks from it.
+
+An answer's cell starts with `# %% exercise="its-id"`. In it, the lines from `# BEGIN ANSWER` to
+`# END ANSWER` are replaced for the learner, and a check cell is added below.
+"""
+
+import hashlib
+import re
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import jupytext
+from nbformat import v4
+
+from course_lib.checking.exercise import Exercise
+
+FORMAT_VERSION = 1
+IGNORE_OUTPUT = "nbval-ignore-output"
+_ANSWER = re.compile(r"^( *)# BEGIN ANSWER\n(.*?)\n *# END ANSWER$", re.MULTILINE | re.DOTALL)
+_BLANK = re.compile(r"^( *)# BLANK: ?(.*)\n?", re.MULTILINE)
+
+
+class SourceError(ValueError):
+    """A fault in a source file, which its author can mend."""
+
+
+def notebooks_from(path: Path, exercises: Mapping[str, Exercise]) -> tuple[Any, Any]:
+    """The learner's notebook and the unexecuted solutions."""
+    # Editors on Windows add a byte-order mark, and others leave spaces after a marker.
+    text = "\n".join(line.rstrip() for line in path.read_text(encoding="utf-8-sig").splitlines())
+    cells = jupytext.reads(text, fmt="py:percent").cells
+    used = Counter(cell.metadata["exercise"] for cell in cells if "exercise" in cell.metadata)
+    for exercise_id in sorted({*used, *exercises}):
+        if exercise_id not in exercises:
+            raise SourceError(f"{path.name}: no exercise {exercise_id!r} is defined for it.")
+        if used[exercise_id] != 1:
+            raise SourceError(f"{path.name}: {exercise_id!r} has {used[exercise_id]} answer cells.")
+    return (
+        _notebook(path, cells, exercises, with_answers=False),
+        _notebook(path, cells, exercises, with_answers=True),
+    )
+
+
+def _notebook(path: Path, cells: Any, exercises: Mapping[str, Exercise], with_answers: bool) -> Any:
+    made = []
+    seen: Counter[str] = Counter()
+    for cell in cells:
+        if exercise_id := cell.metadata.get("exercise"):
+            source = _answer_cell(path, exercise_id, cell.source, with_answers)
+            call = f'check("{exercise_id}", {exercises[exercise_id].name})'
+            made.append(v4.new_code_cell(source, id=f"answer-{exercise_id}"))
+            made.append(
+                v4.new_code_cell(
+                    call, id=f"check-{exercise_id}", metadata={"tags": [IGNORE_OUTPUT]}
+                )
+            )
+            continue
+        if re.search("BEGIN ANSWER|END ANSWER", cell.source):
+            raise SourceError(f'{path.name}: an answer is outside a `# %% exercise="..."` cell.')
+        # Named by content, so that adding a cell does not rename those below it.
+        seen[cell.source] += 1
+        name = hashlib.sha256(f"{seen[cell.source]} {cell.source}".encode()).hexdigest()[:8]
+        tags = {"tags": cell.metadata["tags"]} if cell.metadata.get("tags") else {}
+        new_cell = v4.new_code_cell if cell.cell_type == "code" else v4.new_markdown_cell
+        made.append(new_cell(cell.source, id=name, metadata=tags))
+    metadata = {
+        "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
+        "language_info": {"name": "python"},
+        "workbook": {"format": FORMAT_VERSION, "lesson": path.stem},
+    }
+    return v4.new_notebook(cells=made, metadata=metadata)
+
+
+def _answer_cell(path: Path, exercise_id: str, source: str, with_answers: bool) -> str:
+    def replacement(block: re.Match[str]) -> str:
+        indent, body = block.groups()
+        if with_answers:
+            return _BLANK.sub("", body).strip("\n")
+        blanks = [spaces + line for spaces, line in _BLANK.findall(body)]
+        if not blanks and not indent:
+            raise SourceError(
+                f"{path.name}: the answer to {exercise_id!r} is outside a function, so it needs "
+                "a line such as `# BLANK: name = ...` for the learner to start from."
+            )
+        return "\n".join(blanks or [f"{indent}raise NotImplementedError  # your answer goes here"])
+
+    result, blocks = _ANSWER.subn(replacement, source)
+    if not blocks or not blocks == source.count("BEGIN ANSWER") == source.count("END ANSWER"):
+        raise SourceError(
+            f"{path.name}: the cell for {exercise_id!r} needs `# BEGIN ANSWER` and `# END ANSWER` "
+            "lines, in pairs."
+        )
+    return result

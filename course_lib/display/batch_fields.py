@@ -1,0 +1,141 @@
+"""Reads a batch of any layout into grids of cells, each real, padding or ignored."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+import torch
+
+Role = Literal["real", "padding", "ignored"]
+IGNORE_INDEX = -100
+_MASK_NAMES = ("attention_mask", "input_mask", "mask")
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    role: Role
+
+
+@dataclass(frozen=True)
+class Grid:
+    name: str
+    summary: str
+    rows: list[list[Cell]]
+    rows_left_out: int = 0
+    columns_left_out: int = 0
+
+
+def named_fields(batch: Any, names: Sequence[str] | None) -> dict[str, Any]:
+    """Nested mappings are flattened to dotted names."""
+    if isinstance(batch, Mapping):
+        fields = {str(key): value for key, value in batch.items()}
+    elif hasattr(batch, "_asdict"):
+        fields = batch._asdict()
+    elif names is not None and not _is_array(batch):
+        if len(names) != len(batch):
+            raise ValueError(
+                f"The batch has {len(batch)} fields, but {len(names)} names are given."
+            )
+        fields = dict(zip(names, batch))
+    elif isinstance(batch, list | tuple) and any(map(_is_array, batch)):
+        fields = {f"batch[{index}]": value for index, value in enumerate(batch)}
+    else:
+        fields = {names[0] if names else "batch": batch}
+    flat = {}
+    for name, value in fields.items():
+        if isinstance(value, Mapping):
+            flat |= {f"{name}.{key}": item for key, item in named_fields(value, None).items()}
+        else:
+            flat[name] = torch.as_tensor(value) if _is_array(value) else value
+    return flat
+
+
+def _is_array(value: Any) -> bool:
+    numeric = isinstance(value, np.ndarray) and value.dtype.kind in "biuf"
+    return numeric or isinstance(value, torch.Tensor)
+
+
+def is_images(value: Any) -> bool:
+    return isinstance(value, torch.Tensor) and value.ndim == 4 and value.shape[1] in (1, 3)
+
+
+def field_masks(fields: dict[str, Any], mask: Any, lengths: Any) -> dict[str, torch.Tensor]:
+    """Which cells of each field are real. Never guessed from values: a pad id can be a token."""
+    if isinstance(mask, Mapping):
+        masks = {name: torch.as_tensor(real) for name, real in mask.items()}
+        for name, real in masks.items():
+            if not _fits(real, fields.get(name)):
+                raise ValueError(f"The mask for {name!r} fits no field of that name.")
+        return masks
+    asked = mask is not None or lengths is not None
+    if not asked:
+        mask = next((fields[name] for name in _MASK_NAMES if _is_array(fields.get(name))), None)
+        lengths = fields.get("lengths")
+    if mask is None and lengths is not None:
+        lengths = torch.as_tensor(lengths).cpu()
+        wide = [
+            v for v in fields.values() if _is_array(v) and v.ndim > 1 and len(v) == len(lengths)
+        ]
+        mask = torch.arange(wide[0].shape[1]) < lengths[:, None] if wide else None
+    real = None if mask is None else torch.as_tensor(mask)
+    masks = {n: real for n, value in fields.items() if real is not None and _fits(real, value)}
+    if asked and not masks:
+        raise ValueError("The mask or lengths fit no field. Is the batch axis the first one?")
+    return masks
+
+
+def _fits(mask: torch.Tensor, value: Any) -> bool:
+    if is_images(value):
+        return mask.shape in (value[:, 0].shape, value[:, :1].shape)
+    return isinstance(value, torch.Tensor) and mask.ndim == 2 and value.shape[:2] == mask.shape
+
+
+def as_grid(
+    name: str, value: Any, mask: torch.Tensor | None, tokens: Any, max_rows: int, max_columns: int
+) -> Grid:
+    if isinstance(value, torch.Tensor):
+        summary = f"{str(value.dtype).removeprefix('torch.')} {list(value.shape)}"
+        value = value.detach().cpu()
+    elif isinstance(value, list | tuple):
+        summary = f"{type(value).__name__} of {len(value)}"
+    else:
+        summary = type(value).__name__
+    items = value if _has_items(value) else [value]
+    rows = items if len(items) and all(map(_has_items, items)) else [items]
+
+    def cell(row: int, column: int) -> Cell:
+        item = rows[row][column]
+        item = item.tolist() if _is_array(item) and item.ndim == 0 else item
+        if type(item) is int and item == IGNORE_INDEX:
+            return Cell(str(item), "ignored")
+        real = mask is None or bool(mask[row, column])
+        return Cell(_text(item, tokens), "real" if real else "padding")
+
+    cells = [
+        [cell(row, column) for column in range(min(len(rows[row]), max_columns))]
+        for row in range(min(len(rows), max_rows))
+    ]
+    widest = max(map(len, rows))
+    return Grid(name, summary, cells, max(0, len(rows) - max_rows), max(0, widest - max_columns))
+
+
+def _has_items(value: Any) -> bool:
+    return isinstance(value, list | tuple) or (_is_array(value) and value.ndim > 0)
+
+
+def _text(item: Any, tokens: Any) -> str:
+    if isinstance(item, bool):
+        return "T" if item else "F"
+    if isinstance(item, int) and tokens is not None and 0 <= item < len(tokens):
+        is_tokenizer = hasattr(tokens, "convert_ids_to_tokens")
+        return str(tokens.convert_ids_to_tokens(item) if is_tokenizer else tokens[item])
+    if isinstance(item, float):
+        return repr(float(f"{item:.3g}"))
+    if _is_array(item):
+        if item.ndim == 1 and len(item) <= 4:
+            return " ".join(_text(number, None) for number in item.tolist())
+        return "×".join(map(str, item.shape)) + " values"
+    text = " ".join(str(item).split())
+    return text if len(text) <= 32 else text[:31] + "…"

@@ -1,0 +1,45 @@
+"""Verdicts, hints and worked answers, as a notebook shows them."""
+
+from dataclasses import astuple
+from typing import Any
+
+from course_lib.checking.verdict import Verdict
+from course_lib.display import output
+
+_COLOURS = {"passed": output.GREEN, "failed": output.RED, "not attempted": output.GREY}
+_shown_in_this_cell: list[Verdict] = []
+
+
+class _DisplayableVerdict(Verdict):
+    def _ipython_display_(self) -> None:
+        # `check` shows its verdict and returns it. A cell that ends there must not show it twice.
+        if not any(self is shown for shown in _shown_in_this_cell):
+            _draw(self)
+
+
+def displayable(verdict: Verdict) -> Verdict:
+    return _DisplayableVerdict(*astuple(verdict))
+
+
+def show_verdict(verdict: Verdict) -> None:
+    _draw(verdict)
+    if shell := output.kernel():
+        _shown_in_this_cell.append(verdict)
+        shell.events.register("post_run_cell", _forget)
+
+
+def _forget(result: Any) -> None:
+    _shown_in_this_cell.clear()
+
+
+def _draw(verdict: Verdict) -> None:
+    panel = output.panel(output.preformatted(verdict.message), _COLOURS[verdict.status])
+    output.show(verdict.message, {"text/html": panel})
+
+
+def show_note(text: str) -> None:
+    output.show(text, {"text/html": output.panel(output.prose(text), output.BLUE)})
+
+
+def show_code(source: str) -> None:
+    output.show(source, {"text/markdown": f"```python\n{source}\n```"})

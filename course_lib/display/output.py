@@ -1,0 +1,52 @@
+"""Sends output to a notebook, or its plain text to a terminal."""
+
+import html
+import re
+import sys
+from typing import Any
+
+# Tints are translucent and text keeps the theme's colour, so all of it reads in light and dark.
+GREEN, RED, GREY, BLUE, ORANGE = "0,158,115", "213,74,40", "128,128,128", "30,130,220", "230,159,0"
+MONOSPACE = "font-family:var(--jp-code-font-family,monospace)"
+
+
+def kernel() -> Any:
+    """The running notebook kernel's shell, or None."""
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    return shell if hasattr(shell, "kernel") else None
+
+
+def show(text: str, rich: dict[str, Any], metadata: dict[str, Any] | None = None) -> None:
+    if kernel():
+        from IPython.display import display
+
+        display({"text/plain": text, **rich}, raw=True, metadata=metadata)
+    else:
+        print_safely(text)
+
+
+def print_safely(text: str) -> None:
+    """A Windows console or a redirected stream may have no ✓."""
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    print(text.encode(encoding, "replace").decode(encoding))
+
+
+def prose(text: str) -> str:
+    """Text as HTML, with `backticks` as code."""
+    return re.sub(r"`([^`]+)`", r"<code>\1</code>", html.escape(text)).replace("\n", "<br>")
+
+
+def panel(content: str, colour: str) -> str:
+    """MathJax is kept out, since it would typeset whatever stands between two dollar signs."""
+    return (
+        f'<div class="tex2jax_ignore mathjax_ignore" style="border-left:4px solid rgb({colour});'
+        f"background-color:rgba({colour},0.09);padding:8px 12px;margin:2px 0;line-height:1.45;"
+        f'overflow-x:auto">{content}</div>'
+    )
+
+
+def preformatted(text: str) -> str:
+    return (
+        '<pre style="margin:0;padding:0;background-color:transparent;white-space:pre-wrap;'
+        f'word-break:normal;{MONOSPACE}">{html.escape(text)}</pre>'
+    )

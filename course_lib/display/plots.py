@@ -1,0 +1,112 @@
+"""The lessons' plots. They avoid pyplot, which is slow to import and keeps global state."""
+
+import base64
+import io
+import math
+from collections.abc import Mapping, Sequence
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+import torch
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from course_lib.display import output
+
+# Colours that colour-blind readers can tell apart, each with its own line and marker as well.
+_STYLES = [
+    ("#0072B2", "-", "o"),
+    ("#D55E00", "--", "s"),
+    ("#009E73", "-.", "^"),
+    ("#555", ":", "D"),
+]
+_DPI = 110
+
+
+def _axes(title: str, height: float = 3.0) -> Any:
+    axes = Figure(figsize=(6.8, height), layout="constrained").subplots()
+    axes.set_title(title, loc="left", fontsize=11, parse_math=False)
+    axes.spines[["top", "right"]].set_visible(False)
+    return axes
+
+
+def _show(figure: Figure, description: str) -> None:
+    picture = io.BytesIO()
+    figure.savefig(picture, format="png", dpi=_DPI, facecolor="white", metadata={"Software": None})
+    encoded = base64.b64encode(picture.getvalue()).decode()
+    output.show(description, {"image/png": encoded}, {"image/png": {"alt": description}})
+
+
+def plot_curves(
+    curves: Mapping[str, Sequence[float]],
+    *,
+    title: str,
+    xlabel: str,
+    ylabel: str,
+    x: Sequence[float] | None = None,
+) -> None:
+    """One line per name. `x` counts from 1 unless it is given."""
+    axes = _axes(title)
+    for (name, values), (colour, line, marker) in zip(curves.items(), cycle(_STYLES)):
+        steps = range(1, len(values) + 1) if x is None else x
+        style = {"color": colour, "linestyle": line, "marker": marker, "markersize": 4}
+        axes.plot(steps, values, label=name, markevery=max(1, len(values) // 12), **style)
+    axes.set(xlabel=xlabel, ylabel=ylabel)
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.grid(alpha=0.25)
+    axes.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5), fontsize=9)
+    _show(axes.figure, f"Line plot: {title}. {ylabel} against {xlabel}, for {', '.join(curves)}.")
+
+
+def plot_bars(bars: Mapping[str, float], *, title: str, xlabel: str, fmt: str = "{:.3g}") -> None:
+    """One bar per name, each labelled with its value."""
+    axes = _axes(title, height=1.1 + 0.38 * len(bars))
+    drawn = axes.barh(list(bars), [float(value) for value in bars.values()], color=_STYLES[0][0])
+    axes.bar_label(drawn, fmt=fmt, padding=3)
+    axes.xaxis.set_major_formatter(lambda value, _: fmt.format(value))
+    axes.set_xlabel(xlabel)
+    axes.margins(x=0.12)
+    axes.invert_yaxis()
+    _show(axes.figure, f"Bar chart: {title}. {xlabel} for {', '.join(bars)}.")
+
+
+def plot_histogram(values: Sequence[float], *, title: str, xlabel: str) -> None:
+    axes = _axes(title, height=2.6)
+    numbers = np.asarray(values)
+    bins: Any = 40
+    if numbers.dtype.kind in "iu":  # Bins that hold unequal counts of integers would show a comb.
+        step = math.ceil((np.ptp(numbers) + 1) / bins)
+        bins = np.arange(numbers.min(), numbers.max() + step + 1, step) - 0.5
+    axes.hist(numbers, bins=bins, color=_STYLES[0][0], rwidth=0.9)
+    axes.set(xlabel=xlabel, ylabel="count")
+    _show(axes.figure, f"Histogram: {title}. Counts by {xlabel}.")
+
+
+def show_images(
+    images: Sequence[torch.Tensor] | torch.Tensor,
+    titles: Sequence[Any] | None = None,
+    *,
+    mask: torch.Tensor | None = None,
+) -> None:
+    """Up to 8 images, each [H, W] or [C, H, W], to one scale. Hatched where `mask` is False."""
+    shown = [torch.as_tensor(image).detach().cpu().float() for image in images[:8]]
+    shown = [image[None] if image.ndim == 2 else image for image in shown]
+    if not shown or any(image.ndim != 3 or len(image) not in (1, 3) for image in shown):
+        shapes = [list(image.shape) for image in shown]
+        raise ValueError(f"Each image must be [H, W], [1, H, W] or [3, H, W], but got {shapes}.")
+    low, high = min(image.min() for image in shown), max(image.max() for image in shown)
+    height, width = (max(image.shape[axis] for image in shown) for axis in (1, 2))
+    figure = Figure(figsize=(1.15 * len(shown), 1.5), layout="constrained")
+    for index, axes in enumerate(figure.subplots(1, len(shown), squeeze=False)[0]):
+        pixels = (shown[index] - low) / (high - low).clamp(min=1e-12)
+        axes.imshow(pixels.expand(3, -1, -1).permute(1, 2, 0).numpy(), interpolation="nearest")
+        if mask is not None and not mask[index].all():
+            padding = (mask[index] == 0).reshape(pixels.shape[1:]).cpu().numpy()
+            axes.contourf(padding, levels=[0.5, 1.5], colors=["#9999"], hatches=["////"])
+        axes.set(xlim=(-0.5, width - 0.5), ylim=(height - 0.5, -0.5))
+        axes.set_axis_off()
+        if titles is not None:
+            axes.set_title(str(titles[index]), fontsize=9, parse_math=False)
+    names = "" if titles is None else ": " + ", ".join(map(str, titles[: len(shown)]))
+    _show(figure, f"{len(shown)} images{names}.")

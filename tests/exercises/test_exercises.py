@@ -1,0 +1,110 @@
+"""What must hold for every exercise. Select a lesson with `-k L06`."""
+
+import json
+
+import pytest
+import torch
+
+from course_lib import judge
+from course_lib._lesson_files import NOTEBOOKS, run_answer, worked_source
+from course_lib.exercises import exercises, lesson_of, lessons
+from tests.answers import EQUIVALENT, RIGHT, WRONG
+from tests.mutants import survivors
+
+
+def label(item):
+    exercise = exercises()[getattr(item, "exercise_id", None) or item.id]
+    return f"L{lesson_of(exercise)}-{item if hasattr(item, 'exercise_id') else item.id}"
+
+
+every_exercise = pytest.mark.parametrize("exercise", exercises().values(), ids=label)
+
+
+@pytest.fixture
+def seeds(request):
+    return range(25 if request.config.getoption("--all") else 5)
+
+
+def worked(exercise):
+    lesson = lesson_of(exercise)
+    return run_answer(lesson, worked_source(lesson, exercise.id), "<worked>")[exercise.name]
+
+
+@every_exercise
+def test_worked_answer_passes(exercise, seeds):
+    answer = worked(exercise)
+    for seed in [*seeds, 2**40 + 1]:
+        verdict = judge(exercise.id, answer, seed=seed)
+        assert verdict.passed, f"seed {seed}: {verdict}"
+
+
+@pytest.mark.parametrize("answer", RIGHT, ids=label)
+def test_right_answer_passes(answer, seeds):
+    for seed in seeds:
+        verdict = judge(answer.exercise_id, answer.value, seed=seed)
+        assert verdict.passed, f"seed {seed}: {verdict}"
+
+
+@pytest.mark.parametrize("answer", WRONG, ids=label)
+def test_wrong_answer_is_told_its_own_mistake(answer, seeds):
+    for seed in seeds:
+        verdict = judge(answer.exercise_id, answer.value, seed=seed)
+        assert (verdict.status, verdict.mistake) == ("failed", answer.mistake), f"{seed}: {verdict}"
+        assert answer.says in " ".join(verdict.message.split()), f"seed {seed}: {verdict}"
+
+
+@every_exercise
+def test_enough_answers_are_on_file(exercise):
+    named = {answer.mistake for answer in WRONG if answer.exercise_id == exercise.id}
+    assert sum(answer.exercise_id == exercise.id for answer in RIGHT) >= 2
+    assert len(named) >= 3
+    assert {mistake.name for mistake in exercise.mistakes} <= named, "a diagnosis is never tested"
+
+
+@every_exercise
+def test_untouched_cell_is_not_attempted(exercise):
+    lesson = lesson_of(exercise)
+    (path,) = NOTEBOOKS.glob(f"{lesson}_*.ipynb")
+    cells = {cell["id"]: cell for cell in json.loads(path.read_bytes())["cells"]}
+    stub = run_answer(lesson, "".join(cells[f"answer-{exercise.id}"]["source"]), "<stub>")
+    assert judge(exercise.id, stub[exercise.name]).status == "not attempted"
+
+
+def fails(*inputs, **named):
+    raise ValueError("no")
+
+
+@every_exercise
+def test_nonsense_gets_a_verdict(exercise):
+    results = [
+        None,
+        3,
+        "text",
+        [],
+        [[]],
+        {},
+        (1, 2),
+        torch.tensor(1.5),
+        torch.zeros(2, 0),
+        object(),
+    ]
+    returning = [lambda *inputs, result=result, **named: result for result in results]
+    for answer in [*results, *returning, fails, lambda: 0, object, lambda *inputs, **named: inputs]:
+        verdict = judge(exercise.id, answer)
+        assert verdict.status == "failed", verdict
+        assert "Traceback" not in verdict.message
+
+
+@pytest.mark.slow
+@every_exercise
+def test_only_equivalent_mutants_pass(exercise):
+    _, passing = survivors(exercise)
+    assert passing == EQUIVALENT.get(exercise.id, set())
+
+
+def test_ids_are_unique_across_lessons():
+    for ids in (
+        [exercise.id for lesson in lessons().values() for exercise in lesson.exercises],
+        [key for lesson in lessons().values() for key in lesson.predictions],
+    ):
+        assert len(ids) == len(set(ids))
