@@ -1,0 +1,121 @@
+"""Sets up the Batching Workbook in .venv, then opens it or tests it.
+
+    python3 start.py [DIR] [--no-launch]    open your copy of the lessons in JupyterLab
+    python3 start.py test [--all]           run the unit tests and every notebook
+    python3 start.py workbook ARGS...       run any `workbook` command
+
+It needs only Python. Very old ones must be able to parse this file, to be told that they are too
+old: so its annotations are comments, and it has no f-strings.
+"""
+
+from __future__ import print_function
+
+import sys
+
+if sys.version_info < (3, 11):
+    sys.exit(
+        "The Batching Workbook needs Python 3.11 or later, but this is Python %d.%d."
+        % sys.version_info[:2]
+    )
+
+import hashlib
+import os
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+VENV = ROOT / ".venv"
+SCRIPTS = VENV / ("Scripts" if os.name == "nt" else "bin")
+PYTHON = str(SCRIPTS / "python")
+PINS = ROOT / "constraints.txt"
+# pip cannot undo an install that was killed, so this file marks one as being under way.
+UNFINISHED = VENV / "unfinished"
+
+
+def fingerprint():
+    # type: () -> str
+    """Changes when the requirements do, or when the folder is moved."""
+    wanted = PINS.read_bytes() + (ROOT / "pyproject.toml").read_bytes() + os.fsencode(ROOT)
+    return hashlib.sha256(wanted).hexdigest()
+
+
+def has_working_pip():
+    # type: () -> bool
+    probe = "import importlib.util as u, sys; sys.exit(not u.find_spec('pip'))"
+    try:
+        return subprocess.run([PYTHON, "-c", probe], capture_output=True).returncode == 0
+    except OSError:
+        return False
+
+
+def run_step(title, command, advice):
+    # type: (str, list[str], str) -> None
+    print("\n==> " + title, flush=True)
+    if subprocess.call(command, cwd=ROOT) != 0:
+        sys.exit("\nThat step failed. " + advice + " Then run the same command again.")
+
+
+def install(title, arguments):
+    # type: (str, list[str]) -> None
+    command = [PYTHON, "-m", "pip", "install", "--disable-pip-version-check", "-c", PINS.name]
+    UNFINISHED.touch()
+    try:
+        advice = "pip's message is above. The first run needs a network and free disk space."
+        run_step(title, command + arguments, advice)
+    except SystemExit:
+        UNFINISHED.unlink()  # pip stopped in good order, so what is there is sound.
+        raise
+    UNFINISHED.unlink()
+
+
+def set_up(with_test_tools):
+    # type: (bool) -> None
+    stamp = VENV / ("installed-dev" if with_test_tools else "installed")
+    usable = not UNFINISHED.exists() and has_working_pip()
+    if usable and stamp.is_file() and stamp.read_bytes() == fingerprint().encode():
+        return
+    if not usable:
+        if UNFINISHED.exists():
+            print("The last install was interrupted. Starting it afresh.")
+        shutil.rmtree(VENV, ignore_errors=True)
+        VENV.mkdir(exist_ok=True)
+        UNFINISHED.touch()
+        advice = "On Debian or Ubuntu, install the package python3-venv."
+        run_step("Creating .venv", [sys.executable, "-m", "venv", str(VENV)], advice)
+    # torch goes first and alone, so that a build you have put there yourself is kept.
+    install("Installing torch (step 1 of 2)", ["torch"])
+    project = ".[dev]" if with_test_tools else "."
+    install("Installing JupyterLab and the workbook (step 2 of 2)", ["-e", project])
+    for finished in {stamp, VENV / "installed"}:
+        finished.write_bytes(fingerprint().encode())
+    print("\n==> Ready", flush=True)
+
+
+def main(arguments):
+    # type: (list[str]) -> int
+    if arguments[:1] in (["-h"], ["--help"]):
+        print(__doc__.rsplit("\n\n", 1)[0])
+        return 0
+    testing = arguments[:1] == ["test"]
+    set_up(with_test_tools=testing)
+    if testing:
+        # A notebook's cells share a kernel, so loadgroup keeps each notebook on one worker.
+        command = ["pytest", "--nbval", "-n", "auto", "--dist", "loadgroup", "tests", "solutions"]
+        command += arguments[1:]
+    else:
+        command = ["course_lib"]
+        command += arguments[1:] if arguments[:1] == ["workbook"] else ["start"] + arguments
+    path = str(SCRIPTS) + os.pathsep + os.environ.get("PATH", "")
+    environment = dict(os.environ, PATH=path, VIRTUAL_ENV=str(VENV), JUPYTER_PREFER_ENV_PATH="1")
+    folder = ROOT if testing else None
+    signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C is for the child to answer.
+    return subprocess.call([PYTHON, "-m"] + command, cwd=folder, env=environment)
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main(sys.argv[1:]))
+    except KeyboardInterrupt:
+        sys.exit("\nInterrupted. Run the same command to finish setting up.")
