@@ -10,6 +10,7 @@ dependencies:
   - transformers>=5.17,<6
   - accelerate>=1.1,<2
   - cloudpickle>=3,<4
+  - datasets>=4,<6
   - ipywidgets>=8.1,<9
   - jupyterlab>=4.2,<5
   - jupytext>=1.16,<2

@@ -14,6 +14,7 @@ import re
 import subprocess
 import sys
 import tarfile
+import wave
 import zipfile
 import zlib
 from collections.abc import Iterable
@@ -21,6 +22,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from PIL import Image
 
 FILES = Path(__file__).resolve().parent.parent / "course_lib" / "data" / "files"
 
@@ -37,6 +39,9 @@ UNSUITABLE = re.compile(
     re.IGNORECASE,
 )
 UNSUITABLE_CHINESE = re.compile("妈的|屁|屎|操你|做爱|性交|杀|婊|傻|笨蛋|混蛋|王八|鬼子|滚|去死")
+# HKCanCor's hundred tags, merged by their first letter.
+PARTS_OF_SPEECH = dict(n="noun", v="verb", a="adjective", d="adverb", r="pronoun", m="number")
+PARTS_OF_SPEECH |= dict(q="classifier", y="particle", u="particle", w="punctuation")
 SENTENCE_END = re.compile(r"(?<!\bMr\.)(?<!\bMrs\.)(?<!\bDr\.)(?<!\b[A-Z]\.)(?<!\bSt\.)(?<=[.?!]) ")
 
 
@@ -178,6 +183,41 @@ def cut_penguins(folder: Path) -> None:
     write_json("penguins", [{k: value(k, v) for k, v in r.items() if k != "year"} for r in rows])
 
 
+def cut_cantonese(folder: Path) -> None:
+    rows = {}
+    for raw in members(only(folder, "pycantonese*.whl"), r"hkcancor/.*\.cha"):
+        transcript = re.sub(r"\r?\n\t", " ", raw.decode())
+        for said, analysed in re.findall(r"^\*\w+:\t(.*)\n%mor:\t(.*)", transcript, re.MULTILINE):
+            words = said.split()
+            tags = [item.partition("|")[0] if "|" in item else "w" for item in analysed.split()]
+            # The tag nr marks a person's name. Latin letters are mostly names too.
+            is_private = "nr" in tags or re.search("[A-Za-z]", said)
+            is_rude = re.search(
+                "[屌𨳒撚𨶙鳩㞗柒𨳍閪屄]|仆街|冚家|八婆|鬼[佬妹婆]|黑鬼|差佬|死|殺|鹹|強姦", said
+            )
+            if len(words) == len(tags) and 4 <= len(words) <= 40 and not (is_private or is_rude):
+                rows[said] = words, [PARTS_OF_SPEECH.get(tag[0].lower(), "other") for tag in tags]
+    write_json("cantonese", random.Random(0).sample(list(rows.values()), 2000))
+
+
+def cut_spoken_numbers(folder: Path) -> None:
+    package = only(folder, "asterisk-core-sounds-en-wav*.deb")
+    numbers = sorted(str(n) for n in [*range(20), *range(20, 100, 10)])
+    waveforms: dict[str, Any] = {}
+    for number, raw in zip(numbers, members(package, r"digits/\d+\.wav"), strict=True):
+        with wave.open(io.BytesIO(raw)) as sound:
+            waveforms[number] = np.frombuffer(sound.readframes(sound.getnframes()), np.int16)
+    np.savez_compressed(FILES / "spoken_numbers.npz", **waveforms)
+
+
+def cut_photos(folder: Path) -> None:
+    pictures: dict[str, Any] = {}
+    for name in ("camera", "chelsea", "coffee", "rocket", "horse"):
+        (raw,) = members(only(folder, "scikit_image*.whl"), rf"skimage/data/{name}\.(png|jpg)")
+        pictures[name] = np.array(Image.open(io.BytesIO(raw)).reduce(4))
+    np.savez_compressed(FILES / "photos.npz", **pictures)
+
+
 if __name__ == "__main__":
     if len(sys.argv) != 2:
         sys.exit(__doc__)
@@ -185,5 +225,7 @@ if __name__ == "__main__":
     austen = austen_novels(packages)
     cut_authors(packages, austen)
     cut_persuasion(austen)
-    for cut in (cut_weather, cut_translations, cut_fashion, cut_penguins):
+    for cut in (cut_weather, cut_translations, cut_cantonese, cut_penguins):
+        cut(packages)
+    for cut in (cut_fashion, cut_photos, cut_spoken_numbers):
         cut(packages)

@@ -1,10 +1,11 @@
-"""Train the two bundled tokenizers on the bundled text.
+"""Train bundled tokenizers on the bundled text: python scripts/train_tokenizers.py NAME...
 
 WordPiece training breaks ties in hash order, so each run gives other ids. Stored notebook outputs
 hold these ids: run `workbook build --force` afterwards.
 """
 
 import gzip
+import sys
 from pathlib import Path
 
 from tokenizers import (
@@ -39,18 +40,19 @@ def train(name: str, texts: list[str], specials: list[str], single: str, pair: s
 
 
 if __name__ == "__main__":
-    queries = [" ".join(words) for words in data.weather_queries().words]
-    train(
-        "english",
-        data.author_sentences().texts + data.persuasion() + queries,
+    bert = (
         ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]"],
-        single="[CLS] $A [SEP]",
-        pair="[CLS] $A [SEP] $B:1 [SEP]:1",
+        "[CLS] $A [SEP]",
+        "[CLS] $A [SEP] $B:1 [SEP]:1",
     )
-    train(
-        "translation",
-        [text for pair in data.translation_pairs() for text in (pair.english, pair.chinese)],
-        ["[PAD]", "[UNK]", "[EOS]"],
-        single="$A [EOS]",
-        pair="$A [EOS] $B [EOS]",
-    )
+    t5 = ["[PAD]", "[UNK]", "[EOS]"], "$A [EOS]", "$A [EOS] $B [EOS]"
+    queries = [" ".join(words) for words in data.weather_queries().words]
+    recipes = {
+        "english": (data.author_sentences().texts + data.persuasion() + queries, *bert),
+        "cantonese": ([" ".join(words) for words in data.cantonese_utterances().words], *bert),
+        "translation": ([text for pair in data.translation_pairs() for text in pair[:2]], *t5),
+    }
+    if not sys.argv[1:] or not set(sys.argv[1:]) <= set(recipes):
+        sys.exit(f"Name the tokenizers to train: {', '.join(recipes)}.")
+    for chosen in sys.argv[1:]:
+        train(chosen, *recipes[chosen])

@@ -1,14 +1,18 @@
-"""Small real data sets and tokenizers that need no network. CREDITS.md names their sources."""
+"""Small real data sets and tokenizers that need no network. docs/data.md names their sources."""
 
 from course_lib.data._sets import (
     author_sentences,
+    cantonese_utterances,
     fashion_images,
     penguins,
     persuasion,
+    photos,
+    spoken_numbers,
     translation_pairs,
     weather_queries,
 )
 from course_lib.data._tokenizers import (
+    cantonese_tokenizer,
     encode,
     english_tokenizer,
     translation_tokenizer,
@@ -17,11 +21,15 @@ from course_lib.data._tokenizers import (
 
 __all__ = [
     "author_sentences",
+    "cantonese_tokenizer",
+    "cantonese_utterances",
     "encode",
     "english_tokenizer",
     "fashion_images",
     "penguins",
     "persuasion",
+    "photos",
+    "spoken_numbers",
     "translation_pairs",
     "translation_tokenizer",
     "vocabulary",

@@ -17,7 +17,7 @@ class Sentences(NamedTuple):
     classes: list[str]
 
 
-class TaggedQueries(NamedTuple):
+class TaggedWords(NamedTuple):
     words: list[list[str]]
     tags: list[list[int]]
     classes: list[str]
@@ -27,6 +27,12 @@ class Images(NamedTuple):
     images: torch.Tensor
     labels: list[int]
     classes: list[str]
+
+
+class Recordings(NamedTuple):
+    waveforms: list[torch.Tensor]
+    transcripts: list[str]
+    sample_rate: int
 
 
 class TranslationPair(NamedTuple):
@@ -55,12 +61,12 @@ def persuasion() -> list[str]:
     return _read("persuasion")
 
 
-def weather_queries() -> TaggedQueries:
+def weather_queries() -> TaggedWords:
     """301 questions about the weather, with one tag id a word. Tag 0 is "O": outside any slot."""
     words, names = zip(*_read("weather"))
     slots = sorted({name[2:] for row in names for name in row if name != "O"})
     classes = ["O"] + [f"{prefix}-{slot}" for slot in slots for prefix in "BI"]
-    return TaggedQueries(list(words), [[classes.index(n) for n in row] for row in names], classes)
+    return TaggedWords(list(words), [[classes.index(n) for n in row] for row in names], classes)
 
 
 def translation_pairs() -> list[TranslationPair]:
@@ -79,3 +85,28 @@ def fashion_images() -> Images:
 def penguins() -> list[dict[str, Any]]:
     """344 penguins, grouped by species. A measurement that was not taken is None."""
     return _read("penguins")
+
+
+def cantonese_utterances() -> TaggedWords:
+    """2,000 utterances of Hong Kong conversation, with one part-of-speech tag id a word."""
+    words, names = zip(*_read("cantonese"))
+    classes = sorted({name for row in names for name in row})
+    return TaggedWords(list(words), [[classes.index(n) for n in row] for row in names], classes)
+
+
+def spoken_numbers() -> Recordings:
+    """One speaker saying 0 to 19 and the tens to 90, as float32 waveforms from -1 to 1."""
+    words = (
+        "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
+        "fifteen sixteen seventeen eighteen nineteen twenty thirty forty fifty sixty seventy "
+        "eighty ninety"
+    )
+    with np.load(FILES / "spoken_numbers.npz") as arrays:
+        waveforms = [torch.from_numpy(arrays[n]) / 32768 for n in sorted(arrays, key=int)]
+    return Recordings(waveforms, words.split(), 8000)
+
+
+def photos() -> dict[str, np.ndarray]:
+    """Five pictures of different sizes, as uint8 arrays: one grey, three RGB and one RGBA."""
+    with np.load(FILES / "photos.npz") as arrays:
+        return dict(arrays)

@@ -1,4 +1,4 @@
-"""Two small WordPiece tokenizers, trained on the bundled text."""
+"""Small WordPiece tokenizers, trained on the bundled text."""
 
 from functools import cache
 from typing import Any
@@ -6,6 +6,8 @@ from typing import Any
 from tokenizers import Tokenizer
 
 from course_lib.data._sets import read_text
+
+_BERT_TOKENS = {"cls_token": "[CLS]", "sep_token": "[SEP]", "mask_token": "[MASK]"}
 
 
 @cache
@@ -39,9 +41,12 @@ def _fast_tokenizer(name: str, padding_side: str, **special_tokens: str) -> Any:
 
 def english_tokenizer(padding_side: str = "right") -> Any:
     """A BERT-style transformers tokenizer of 4,000 tokens, giving `[CLS] text [SEP]`."""
-    return _fast_tokenizer(
-        "english", padding_side, cls_token="[CLS]", sep_token="[SEP]", mask_token="[MASK]"
-    )
+    return _fast_tokenizer("english", padding_side, **_BERT_TOKENS)
+
+
+def cantonese_tokenizer(padding_side: str = "right") -> Any:
+    """A BERT-style transformers tokenizer for the Cantonese utterances: a token a character."""
+    return _fast_tokenizer("cantonese", padding_side, **_BERT_TOKENS)
 
 
 def translation_tokenizer(padding_side: str = "right") -> Any:
