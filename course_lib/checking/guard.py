@@ -3,6 +3,7 @@
 import contextlib
 import io
 import random
+import re
 import sys
 import sysconfig
 import traceback
@@ -87,10 +88,12 @@ class Guard:
 
     def _note_call(self, frame: FrameType, event: str, arg: Any) -> None:
         """Sees the call itself, so it does not matter under which name it was imported."""
-        if event == "call" and self.borrowed is None:
+        # A dataclass's generated __init__ has no file, and does none of the work.
+        if event == "call" and self.borrowed is None and frame.f_code.co_filename != "<string>":
             function = frame.f_code.co_qualname
             if f"{frame.f_globals.get('__name__')}.{function}.".startswith(self._forbidden):
-                self.borrowed = None if _is_importing(frame) else function.partition(".")[0]
+                name = re.split(r"\.[_<]", function)[0].lstrip("_")
+                self.borrowed = None if _is_importing(frame) else name
 
 
 def _is_importing(frame: FrameType) -> bool:

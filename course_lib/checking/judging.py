@@ -2,6 +2,7 @@
 
 import re
 import textwrap
+import warnings
 from collections.abc import Iterator, Sequence
 from random import Random
 from typing import Any
@@ -21,7 +22,12 @@ from course_lib.checking.verdict import CHECKER_FAULT, Verdict
 def judge_exercise(exercise: Exercise, answer: Any, seed: int = 0) -> Verdict:
     """Never raises, short of an interrupt."""
     try:
-        with own_randomness(seed), torch.inference_mode(False), torch.enable_grad():
+        with (
+            own_randomness(seed),
+            torch.inference_mode(False),
+            torch.enable_grad(),
+            warnings.catch_warnings(action="ignore"),
+        ):
             # Lessons may change the default device, and the cases are meant for the CPU.
             if torch.get_default_device().type == "cpu":
                 return _judge(exercise, answer, seed)

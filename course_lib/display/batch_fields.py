@@ -33,7 +33,7 @@ def named_fields(batch: Any, names: Sequence[str] | None) -> dict[str, Any]:
         fields = {str(key): value for key, value in batch.items()}
     elif hasattr(batch, "_asdict"):
         fields = batch._asdict()
-    elif names is not None and not _is_array(batch):
+    elif names is not None and not _is_array(batch) and (len(names) > 1 or len(batch) == 1):
         if len(names) != len(batch):
             raise ValueError(
                 f"The batch has {len(batch)} fields, but {len(names)} names are given."
