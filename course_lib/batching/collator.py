@@ -7,8 +7,8 @@ from typing import Any
 import torch
 
 from course_lib.batching.fields import Field, columns, in_field, is_record, is_sequence, stack
-from course_lib.batching.masks import IGNORE_INDEX, Side
-from course_lib.batching.padding import check_options, pad_rows, real_steps
+from course_lib.batching.masks import IGNORE_INDEX, Side, check_side
+from course_lib.batching.padding import check_sizes, pad_rows, real_steps
 
 Source = bool | Field | tuple[Field, ...]
 _LABELS = ("labels", "label", "label_ids")
@@ -37,7 +37,8 @@ class PadCollator:
     mask: Source = False
 
     def __post_init__(self) -> None:
-        check_options(self.side, self.multiple_of, self.max_length)
+        check_side(self.side)
+        check_sizes(multiple_of=self.multiple_of, max_length=self.max_length)
 
     @staticmethod
     def for_tokenizer(tokenizer: Any, multiple_of: int | None = None) -> "PadCollator":

@@ -34,16 +34,16 @@ def pad(
     `multiple_of`. Tensors keep their device and gradients. The dtype widens as far as it must to
     hold every row and `value`.
     """
-    check_options(side, multiple_of, max_length)
+    check_side(side)
+    check_sizes(multiple_of=multiple_of, max_length=max_length)
     values, lengths = pad_rows(list(sequences), value, side, multiple_of, max_length)
     mask = real_steps(lengths, values.shape[1], side)
     counts = np.array(lengths, dtype=np.int64)
     return Padded(values, *(torch.from_numpy(a).to(values.device) for a in (counts, mask)))
 
 
-def check_options(side: str, multiple_of: int | None, max_length: int | None) -> None:
-    check_side(side)
-    for name, number in (("multiple_of", multiple_of), ("max_length", max_length)):
+def check_sizes(**sizes: int | None) -> None:
+    for name, number in sizes.items():
         if number is not None and not (isinstance(number, int | np.integer) and number > 0):
             raise ValueError(f"{name} must be a positive int or None, not {number!r}.")
 
