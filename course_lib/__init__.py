@@ -16,28 +16,43 @@ if TYPE_CHECKING:
     from course_lib.batching.collator import PadCollator as PadCollator
     from course_lib.batching.devices import pick_device as pick_device
     from course_lib.batching.devices import to_device as to_device
+    from course_lib.batching.language import CausalLMCollator as CausalLMCollator
+    from course_lib.batching.language import MaskedLMCollator as MaskedLMCollator
+    from course_lib.batching.language import PackingCollator as PackingCollator
     from course_lib.batching.masks import length_mask as length_mask
     from course_lib.batching.masks import masked_loss as masked_loss
     from course_lib.batching.masks import masked_mean as masked_mean
     from course_lib.batching.padding import Padded as Padded
     from course_lib.batching.padding import pad as pad
+    from course_lib.batching.sampler import BucketBatchSampler as BucketBatchSampler
     from course_lib.checking.verdict import Verdict as Verdict
     from course_lib.display.batches import show_batch as show_batch
     from course_lib.display.plots import plot_bars as plot_bars
     from course_lib.display.plots import plot_curves as plot_curves
     from course_lib.display.plots import plot_histogram as plot_histogram
     from course_lib.display.plots import show_images as show_images
+    from course_lib.doctor.auditing import audit as audit
+    from course_lib.doctor.explaining import explain as explain
+    from course_lib.doctor.invariance import padding_invariance as padding_invariance
+    from course_lib.doctor.report import Finding as Finding
+    from course_lib.doctor.report import Report as Report
 
 _NAMES = {
     "_learner": "check hint judge predict quiz solution yours_or_worked",
     "_workers": "enable_notebook_workers",
     "batching.collator": "PadCollator",
     "batching.devices": "pick_device to_device",
+    "batching.language": "CausalLMCollator MaskedLMCollator PackingCollator",
     "batching.masks": "length_mask masked_loss masked_mean",
     "batching.padding": "Padded pad",
+    "batching.sampler": "BucketBatchSampler",
     "checking.verdict": "Verdict",
     "display.batches": "show_batch",
     "display.plots": "plot_bars plot_curves plot_histogram show_images",
+    "doctor.auditing": "audit",
+    "doctor.explaining": "explain",
+    "doctor.invariance": "padding_invariance",
+    "doctor.report": "Finding Report",
 }
 _MODULE_OF = {name: module for module, names in _NAMES.items() for name in names.split()}
 __all__ = sorted([*_MODULE_OF, "data"])

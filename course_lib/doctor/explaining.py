@@ -1,0 +1,108 @@
+"""`explain`: one batch, from its samples to its faults."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from itertools import islice
+from typing import Any
+
+from torch.utils.data import default_collate
+
+from course_lib.checking.render import count
+from course_lib.doctor import contents, survey
+from course_lib.doctor.failures import why_it_raised
+from course_lib.doctor.leaves import MISSING, columns, kind, leaves
+from course_lib.doctor.padding_rules import padding_cells, padding_faults
+from course_lib.doctor.report import Finding, Report, finding, report
+from course_lib.doctor.runs import Collate, run
+from course_lib.doctor.tracing import trace_fields
+
+MAX_SAMPLES = 4096
+
+
+def explain(samples: Iterable[Any], collate_fn: Collate | None = None) -> Report:
+    """Say what is wrong with the batch that `collate_fn` makes of a list of samples.
+
+    The function is called several times, always on copies. The default is torch's own.
+    """
+    collate = default_collate if collate_fn is None else collate_fn
+    if not callable(collate):
+        raise TypeError(f"collate_fn must be something to call, but it is {kind(collate)}.")
+    if isinstance(samples, Mapping):
+        message = "This is one dict of columns, as a tokenizer or `dataset[:n]` gives. A collator takes a list."
+        fix = "Pass `[dataset[i] for i in range(n)]`."
+        return report("A dict", [finding("error", "columns", (), message, fix)])
+    listed = list(islice(samples, MAX_SAMPLES + 1))
+    if len(listed) > MAX_SAMPLES:
+        raise ValueError(f"explain takes at most {MAX_SAMPLES} samples. For a data set, use audit.")
+    findings, (padded, cells) = examine(listed, collate)
+    return report(
+        f"A batch of {count(len(listed), 'sample')}", findings, padded / cells if cells else None
+    )
+
+
+def examine(samples: list[Any], collate: Collate) -> tuple[list[Finding], tuple[int, int]]:
+    """The findings, and the numbers of padded cells and of all cells."""
+    if not samples:
+        fix = "Filter samples out of the Dataset, before they are batched."
+        return [finding("error", "empty", (), "There are no samples to collate.", fix)], (0, 0)
+    if isinstance(collate, type) and "__call__" in dir(collate):
+        message = f"`{collate.__name__}` is a class, and the samples would go to its constructor."
+        fix = f"Pass an instance: `{collate.__name__}(...)`."
+        return [finding("error", "class", (), message, fix)], (0, 0)
+    result = run(collate, samples)
+    if result.error is not None:
+        return why_it_raised(samples, collate, result.error), (0, 0)
+    if result.batch is None:
+        message = "The collate function returned None."
+        return [finding("error", "no-batch", (), message, "Is its `return` missing?")], (0, 0)
+    if any(sample is None for sample in samples):
+        return _without_none(samples, collate)
+
+    fields, outputs = columns(samples, True), leaves(result.batch, True)
+    if _is_list_of_samples(result.batch, samples, fields):
+        outputs = columns(result.batch, True) if list(fields) != [()] else {(): result.batch}
+    whole = {
+        path: column for path, column in fields.items() if all(v is not MISSING for v in column)
+    }
+    traces = trace_fields(whole, outputs)
+    evidence = contents.Evidence(samples, collate, result.batch, fields, outputs, traces)
+    findings = [
+        *contents.changed_samples(samples, result),
+        *contents.row_faults(evidence),
+        *contents.field_faults(evidence),
+        *survey.quiet_faults(fields),
+        *padding_faults(evidence),
+    ]
+    return findings, padding_cells(traces)
+
+
+def _is_list_of_samples(batch: Any, samples: list[Any], fields: dict[Any, Any]) -> bool:
+    """A list at the top is usually the fields of a tuple, but not for these."""
+    if not isinstance(batch, list | tuple):
+        return False
+    if list(fields) == [()]:
+        return isinstance(batch, list)
+    return len(batch) == len(samples) and all(
+        type(item) is type(sample)
+        and {p: kind(v) for p, v in leaves(item).items()}
+        == {p: kind(v) for p, v in leaves(sample).items()}
+        for item, sample in zip(batch, samples)
+    )
+
+
+def _without_none(samples: list[Any], collate: Collate) -> tuple[list[Finding], tuple[int, int]]:
+    kept = [index for index, sample in enumerate(samples) if sample is not None]
+    findings, cells = examine([samples[index] for index in kept], collate)
+    message = (
+        f"{len(samples) - len(kept)} of the samples are None. A batch of only those would be empty."
+    )
+    first = next(index for index, sample in enumerate(samples) if sample is None)
+    skipped = finding("note", "none", (), message, "Filter them out of the Dataset.", first)
+    return [*renumbered(findings, kept), skipped], cells
+
+
+def renumbered(findings: list[Finding], numbers: list[Any]) -> list[Finding]:
+    return [
+        item if item.sample is None else replace(item, sample=numbers[item.sample])
+        for item in findings
+    ]

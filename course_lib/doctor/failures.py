@@ -1,0 +1,205 @@
+"""Finds why a collate function raised: mend one field at a time, and see which repair it needs."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from course_lib.checking.errors import summary
+from course_lib.doctor import survey
+from course_lib.doctor.leaves import (
+    LABEL_NAMES,
+    MISSING,
+    Path,
+    columns,
+    kind,
+    leaves,
+    name_of,
+    odd_ones,
+    shape,
+    with_field,
+)
+from course_lib.doctor.report import Finding, finding
+from course_lib.doctor.runs import Collate, run
+
+
+@dataclass(frozen=True, eq=False)
+class Repair:
+    """Sets a field to `value` in every sample. If that is needed, `cause` was the cause."""
+
+    path: Path
+    value: Any
+    cause: Finding
+    sizes: tuple[Any, ...] = ()
+
+
+def why_it_raised(samples: Sequence[Any], collate: Collate, error: Exception) -> list[Finding]:
+    def works(batch: Sequence[Any]) -> bool:
+        return run(collate, batch).error is None
+
+    causes = (
+        _odd_layouts(samples)
+        or _set_up_faults(samples, error)
+        or _field_faults(samples, collate, works)
+        or _failing_samples(samples, works)
+        or _unexplained(samples)
+    )
+    said = " ".join(summary(error).split())
+    raised = f" The collate function raised {said[:160]}{'...' * (len(said) > 160)}"
+    return [replace(causes[0], message=causes[0].message + raised), *causes[1:]]
+
+
+def _odd_layouts(samples: Sequence[Any]) -> list[Finding]:
+    layouts = [survey.layout(sample) for sample in samples]
+    if len(set(layouts)) == 1:
+        cause = survey.unusable((), list(samples)) if samples[0] is None else None
+        return [cause] if cause else []
+    if "is None" in layouts:
+        rest = [sample for sample in samples if sample is not None]
+        message = (
+            f"The whole sample is None ({len(samples) - len(rest)} of {len(samples)} are). Perhaps "
+            "`__getitem__` caught an error, or has a path with no `return`."
+        )
+        fix = "Leave bad items out of the Dataset's index, so that every index gives a sample."
+        first = next(i for i, sample in enumerate(samples) if sample is None)
+        return [finding("error", "none", (), message, fix, first)]
+    fix = "Return the same structure from every path through `__getitem__`."
+    return [survey.differs("error", "layouts", (), layouts, "That is the sample as a whole.", fix)]
+
+
+def _set_up_faults(samples: Sequence[Any], error: Exception) -> list[Finding]:
+    text = str(error)
+    if re.search("padding token|no pad token", text):
+        fix = "Give it one, for instance `tokenizer.pad_token = tokenizer.eos_token`."
+        return [finding("error", "no-pad-token", (), "The tokenizer has no pad token.", fix)]
+    present = {step for sample in samples for path in leaves(sample) for step in path}
+    named = re.search(r"that includes (\w+)|have no field '(\w+)'", text)
+    wanted = error.args[0] if isinstance(error, KeyError) and error.args else None
+    wanted = named[1] or named[2] if named else wanted
+    if isinstance(wanted, str) and wanted not in present and kind(samples[0]) == "a dict":
+        values = [value for sample in samples for value in leaves(sample).values()]
+        if not any(isinstance(value, str) and value == wanted for value in values):
+            message = (
+                f"The collate function needs it, but the samples have only {list(samples[0])}."
+            )
+            fix = (
+                "Tokenize first, and check the spelling. `Trainer` drops the columns that the "
+                "model's `forward` does not name, unless `remove_unused_columns=False`."
+            )
+            return [finding("error", "absent", (wanted,), message, fix)]
+    return []
+
+
+def _repairs(samples: Sequence[Any]) -> list[Repair]:
+    fields = columns(samples)
+    # All values come from one sample where they can, so that its fields still fit each other.
+    looks = [tuple((kind(c[i]), shape(c[i])) for c in fields.values()) for i in range(len(samples))]
+    model = looks.index(odd_ones(looks)[0])
+    repairs = []
+    for path, column in fields.items():
+        # A None where others hold a dict is one fault, not one for each key of the dict.
+        if any(path[:depth] in fields for depth in range(1, len(path))):
+            continue
+        if any(other[: len(path)] == path != other for other in fields):
+            column = [{} if value is MISSING else value for value in column]
+            repairs.append(
+                Repair(path, MISSING, survey.disagreement(path, column) or _refused(path, column))
+            )
+            continue
+        if cause := survey.disagreement(path, column):
+            usable = [v for v in (column[model], *column) if v is not MISSING and v is not None]
+            sizes = tuple(map(shape, column))
+            repairs.append(Repair(path, usable[0] if usable else MISSING, cause, sizes))
+        if cause := survey.unusable(path, column):
+            repairs.append(Repair(path, MISSING if path else 0, cause))
+    return repairs
+
+
+def _field_faults(
+    samples: Sequence[Any], collate: Collate, works: Callable[..., bool]
+) -> list[Finding]:
+    def mends(repairs: Sequence[Repair]) -> bool:
+        batch = list(samples)
+        for repair in repairs:
+            batch = [with_field(sample, repair.path, repair.value) for sample in batch]
+        return works(batch)
+
+    fields, repairs = columns(samples), _repairs(samples)
+    per_token = ["attention_mask", "token_type_ids"]
+    if "TokenClassification" in type(collate).__name__:
+        per_token += LABEL_NAMES
+    if unequal := list(survey.out_of_step(fields, per_token)):
+        return unequal
+    if mends(repairs):
+        # Ids and their mask can only be left ragged together, so those go back as a group first.
+        groups = [
+            [r for r in repairs if r.sizes == sizes]
+            for sizes in dict.fromkeys(r.sizes for r in repairs)
+        ]
+        needed = next(([repair] for repair in repairs if mends([repair])), repairs)
+        for spare in groups + [[repair] for repair in repairs]:
+            fewer = [repair for repair in needed if repair not in spare]
+            if len(fewer) < len(needed) and mends(fewer):
+                needed = fewer
+        # Text of different lengths, say, is at fault for being text.
+        by_field = {repair.path: repair.cause for repair in needed}
+        return [_refined(path, cause, fields, collate) for path, cause in by_field.items()]
+    for path, column in fields.items():
+        if (
+            path
+            and kind(samples[0]) == "a dict"
+            and mends([Repair(path, MISSING, _refused(path, column))])
+        ):
+            return [_refused(path, column)]
+    return []
+
+
+def _refined(
+    path: Path, cause: Finding, fields: dict[Path, list[Any]], collate: Collate
+) -> Finding:
+    if cause.rule != "ragged" or getattr(collate, "padding", True) is True:
+        return cause
+    limit, column = getattr(collate, "max_length", None), fields[path]
+    too_long = [i for i, value in enumerate(column) if limit and len(value) > limit]
+    if too_long:
+        message = f"It is longer than max_length, {limit}, and a collator pads but never truncates."
+        fix = "Truncate as you tokenize: `tokenizer(text, truncation=True, max_length=...)`."
+        return replace(cause, message=message, fix=fix, sample=too_long[0])
+    if collate.padding in (False, "do_not_pad"):  # type: ignore[attr-defined]
+        return replace(cause, fix="This collator's padding is turned off. Pass `padding=True`.")
+    return cause
+
+
+def _refused(path: Path, column: list[Any]) -> Finding:
+    sizes = shape(column[0])
+    form = kind(column[0]) + (f" of shape {list(sizes)}" if sizes else "")
+    message = f"The collator works without this field, but cannot take it as it is: {form}."
+    fix = "Give it the form that this collator documents, or choose another collator."
+    if name_of(path) in LABEL_NAMES and not sizes:
+        fix = "This collator expects a label for each token. For one a sample, use a padding one."
+    return finding("error", "refused", path, message, fix)
+
+
+def _failing_samples(samples: Sequence[Any], works: Callable[..., bool]) -> list[Finding]:
+    failing = [index for index, sample in enumerate(samples) if not works([sample, sample])]
+    if not 0 < len(failing) < len(samples):
+        return []
+    good = next(sample for index, sample in enumerate(samples) if index not in failing)
+    bad = samples[failing[0]]
+    swaps = ((path, with_field(bad, path, value)) for path, value in leaves(good).items())
+    path = next((path for path, mended in swaps if works([mended, mended])), ())
+    message = f"This sample fails by itself, while {len(samples) - len(failing)} others collate."
+    if path in leaves(bad):
+        message += f" Its value is {leaves(bad)[path]!r:.60}."
+    fix = "Mend or filter out this sample, or teach the collate function to handle it."
+    return [finding("error", "bad-sample", path, message, fix, failing[0])]
+
+
+def _unexplained(samples: Sequence[Any]) -> list[Finding]:
+    for path, column in columns(samples).items():
+        sizes = shape(column[0]) or ()
+        if name_of(path) == "input_ids" and len(sizes) == 2 and sizes[0] == 1:
+            return [survey.extra_axis("error", path)]
+    message = f"No one field or sample is to blame. Each sample {survey.layout(samples[0])}."
+    fix = "Look at the collate function itself: it gets one list of samples, as `__getitem__` gave them."
+    return [finding("error", "raised", (), message, fix)]

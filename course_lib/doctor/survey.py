@@ -1,0 +1,194 @@
+"""What is odd about the samples themselves, whatever collates them."""
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from course_lib.doctor.leaves import LABEL_NAMES, Path, as_array, kind, name_of, odd_ones, shape
+from course_lib.doctor.report import Finding, Severity, finding
+
+PAD_IT = "Pad this field in the collate function, for instance with `course_lib.PadCollator`."
+
+
+def contrast(descriptions: Sequence[Hashable]) -> tuple[str, int | None]:
+    """Words for how the samples differ, and the first odd one out if there is a majority."""
+    usual, odd = odd_ones(descriptions)
+    if odd:
+        others = len(descriptions) - len(odd)
+        text = f"In this sample it {descriptions[odd[0]]}, while in {others} others it {usual}."
+        return text + f" It is also unusual in {len(odd) - 1} more." * (len(odd) > 1), odd[0]
+    shown = list(dict.fromkeys(map(str, descriptions)))
+    listed = "; or ".join(shown[:4]) + "; and so on" * (len(shown) > 4)
+    return f"It differs from sample to sample: it {listed}.", None
+
+
+def differs(
+    severity: Severity, rule: str, path: Path, descriptions: Sequence[Hashable], why: str, fix: str
+) -> Finding:
+    text, sample = contrast(descriptions)
+    return finding(severity, rule, path, f"{text} {why}".strip(), fix, sample)
+
+
+def layout(sample: Any) -> str:
+    if isinstance(sample, tuple):
+        return f"is a tuple of {len(sample)}"
+    return f"is {kind(sample)}"
+
+
+def dtype_of(value: Any) -> str:
+    if isinstance(value, torch.Tensor | np.ndarray | np.generic):
+        return str(value.dtype).removeprefix("torch.")
+    array = as_array(value)
+    return "" if array is None else {"f": "float", "b": "bool"}.get(array.dtype.kind, "int")
+
+
+def disagreement(path: Path, column: list[Any]) -> Finding | None:
+    """The coarsest way in which the samples differ in this field, as a cause of an error."""
+    kinds = [f"is {kind(value)}" for value in column]
+    if len(set(kinds)) > 1:
+        if "is missing" in kinds:
+            why = "Collators take the list of fields from the first sample."
+            return differs("error", "missing", path, kinds, why, "Give every sample the same keys.")
+        if "is None" in kinds:
+            fix = "Filter such samples out beforehand, or use a stand-in value with a mask."
+            return differs("error", "none", path, kinds, "None cannot go into a tensor.", fix)
+        fix = "Convert it to one type in `__getitem__`, for instance with `torch.as_tensor`."
+        why = "The first sample's type decides how all are treated."
+        return differs("error", "mixed-types", path, kinds, why, fix)
+    if len({shape(value) for value in column}) > 1:
+        return _shapes_differ(path, column)
+    if len(set(places := [f"is on {getattr(v, 'device', 'cpu')}" for v in column])) > 1:
+        fix = "Keep samples on the CPU, and move the finished batch."
+        return differs("error", "mixed-devices", path, places, "", fix)
+    if len(set(dtypes := [f"is {dtype_of(value)}" for value in column])) > 1:
+        return differs("error", "mixed-dtypes", path, dtypes, "", "Give it one dtype throughout.")
+    return None
+
+
+def _shapes_differ(path: Path, column: list[Any]) -> Finding:
+    shapes = [shape(value) or () for value in column]
+    texts = [f"has length {s[0]}" if len(s) == 1 else f"has shape {list(s)}" for s in shapes]
+    ranks = {len(s) for s in shapes}
+    axes = [axis for axis in range(min(ranks)) if len({s[axis] for s in shapes}) > 1]
+    to_rgb = 'Convert every image to one mode as you load it: `image.convert("RGB")`.'
+    rule, why, fix = "ragged", "Rows of different lengths cannot be stacked.", PAD_IT
+    if ranks == {2, 3}:
+        rule, why, fix = "axes", "A grey image often loads without a channel axis.", to_rgb
+    elif len(ranks) > 1:
+        rule, why = "axes", "The number of axes differs, as after a bare `.squeeze()`."
+        fix = "Give it the same axes in every sample, also when it has one item or none."
+    elif ranks == {3} and axes in ([0], [2]) and {s[axes[0]] for s in shapes} <= {1, 2, 3, 4}:
+        rule, why, fix = "channels", "The channels differ: 1 is grey, 3 RGB and 4 RGBA.", to_rgb
+    elif ranks == {3} and len(axes) > 1 and len({tuple(sorted(s)) for s in shapes}) == 1:
+        rule, why = "axes", "The same sizes come in another order."
+        fix = "Use one order of axes, with `permute`. If the image is turned, resize or pad it."
+    elif ranks == {3}:
+        rule, why = "image-sizes", "Images of different sizes cannot be stacked."
+        fix = "Resize or crop to one height and width (a single number keeps the aspect), or pad."
+    elif name_of(path) in LABEL_NAMES:
+        why = "This collator does not pad labels."
+        fix = (
+            "Pad them with -100: `DataCollatorForTokenClassification`, `DataCollatorForSeq2Seq` "
+            "and `PadCollator.for_tokenizer` do."
+        )
+    elif ranks == {2}:
+        fix = f"{PAD_IT} Padding is along the first axis. Boxes and the like can stay a list."
+    if rule == "ragged" and any(kind(v) == "a list" and as_array(v) is None for v in column):
+        fix = "Keep this field as a list in your own collate function, or encode it and pad it."
+    return differs("error", rule, path, texts, why, fix)
+
+
+def unusable(path: Path, column: list[Any]) -> Finding | None:
+    """Why the field cannot become a tensor, even if all samples agree."""
+    kinds = {kind(value) for value in column} - {"missing"}
+    first = next(value for value in column if kind(value) != "missing")
+    bad = [i for i, v in enumerate(column) if kind(v) != "missing" and as_array(v) is None]
+    if not bad or len(kinds) > 1:
+        return None
+    if first is None:
+        message, fix = "It is None in every sample.", "Leave the field out when it has no value."
+        if not path:
+            message, fix = "Every sample is None, so nothing is left to collate.", _ALL_NONE
+    elif kinds == {"a PIL image"}:
+        message = "It is a PIL image, which no collator turns into a tensor for you."
+        fix = "Convert it in `__getitem__`: `torch.from_numpy(np.array(image))`, or a transform."
+    elif isinstance(first, np.ndarray):
+        message = f"It is a NumPy array of dtype {column[bad[0]].dtype}, which has no tensor form."
+        fix = "Return strings as a plain list, and convert numbers with `.astype(np.float32)`."
+    elif kinds == {"a string"} and name_of(path) in LABEL_NAMES:
+        message, fix = "The labels are strings.", "Map each class name to an int."
+    elif kinds == {"a string"}:
+        message = "It is text, and this collator tries to make a tensor of every field."
+        fix = "Remove the column after tokenizing, or use `PadCollator`, which keeps strings."
+    elif kinds == {"a list"}:
+        items = sorted({kind(item) for item in column[bad[0]]})
+        message = (
+            f"It is a list that is no regular array of numbers: it holds {' and '.join(items)}."
+        )
+        fix = (
+            "Replace each None or string by a number, pad inner lists, or keep it out of the batch."
+        )
+    else:
+        message = f"It is {kind(first)}, for which the collator has no rule."
+        fix = "Return its contents as tensors or a dict, or handle it in your own collate function."
+    return finding(
+        "error", "unusable", path, message, fix, bad[0] if len(bad) < len(column) / 2 else None
+    )
+
+
+_ALL_NONE = "Check that `__getitem__` returns. Filter bad samples out before they are batched."
+
+
+def quiet_faults(fields: Mapping[Path, list[Any]]) -> Iterator[Finding]:
+    """Faults in samples that a collator has let through."""
+    for path, column in fields.items():
+        arrays = [as_array(value) for value in column]
+        broken = [i for i, a in enumerate(arrays) if a is not None and not np.isfinite(a).all()]
+        # -inf is at home in an additive mask.
+        if broken and "mask" not in name_of(path):
+            message = f"It holds nan or inf in {len(broken)} of {len(column)} samples."
+            fix = "Fill or mask the gaps, and look for a division by zero or the log of 0."
+            yield finding("warning", "not-finite", path, message, fix, broken[0])
+        if all(isinstance(value, torch.Tensor | np.ndarray) for value in column):
+            dtypes = [f"is {dtype_of(value)}" for value in column]
+            if len({text for text, array in zip(dtypes, column) if 0 not in array.shape}) > 1:
+                why = (
+                    "The batch's dtype then depends on which samples meet. Stacking promotes them "
+                    "here, but in a worker it raises if the narrower type comes first."
+                )
+                fix = "Give the dtype when you make the tensor: `torch.tensor(..., dtype=...)`."
+                yield differs("warning", "mixed-dtypes", path, dtypes, why, fix)
+            if any(getattr(value, "grad_fn", None) for value in column):
+                message = "It carries an autograd history, which cannot be sent from a worker."
+                fix = "Call `.detach()`, or compute it under `torch.no_grad()`."
+                yield finding("note", "requires-grad", path, message, fix)
+
+
+def out_of_step(fields: Mapping[Path, list[Any]], names: Sequence[str]) -> Iterator[Finding]:
+    """Fields with one item a token, in which some sample has another length than its ids."""
+    for path, column in fields.items():
+        ids = fields.get((*path[:-1], "input_ids"))
+        if ids is None or name_of(path) not in names:
+            continue
+        pairs = [(shape(value), shape(tokens)) for value, tokens in zip(column, ids)]
+        if all(own and of_ids and len(own) == len(of_ids) == 1 for own, of_ids in pairs):
+            odd = [i for i, (own, of_ids) in enumerate(pairs) if own != of_ids]
+            if odd:
+                message = (
+                    f"It should have one item for each token, but in {len(odd)} of {len(pairs)} "
+                    f"samples it does not: {len(column[odd[0]])} items for {len(ids[odd[0]])} "
+                    f"tokens."
+                )
+                fix = (
+                    "Truncate both alike. Tags for words must be spread over tokens by `word_ids`."
+                )
+                sample = odd[0] if len(odd) < len(pairs) / 2 else None
+                yield finding("error", "out-of-step", path, message, fix, sample)
+
+
+def extra_axis(severity: Severity, path: Path) -> Finding:
+    message = "Each sample has an axis of size 1 in front, so the batch is [B, 1, T], not [B, T]."
+    fix = 'Tokenize one text without `return_tensors="pt"`, or take `[0]` of the result.'
+    return finding(severity, "extra-axis", path, message, fix)
