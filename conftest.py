@@ -6,7 +6,9 @@ import pytest
 
 # Tests run side by side, and torch's threads would spend their time waiting for each other.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
-os.environ.setdefault("HF_HUB_OFFLINE", "1")
+# Notebooks take their offline path, with nothing cached, unless HF_HUB_OFFLINE=0 asks otherwise.
+if os.environ.setdefault("HF_HUB_OFFLINE", "1") == "1":
+    os.environ["HF_HUB_CACHE"] = os.path.join(os.path.dirname(__file__), ".pytest_cache", "no-hub")
 
 
 def pytest_addoption(parser):

@@ -1,5 +1,6 @@
 """Small real data sets and tokenizers that need no network. docs/data.md names their sources."""
 
+from course_lib.data._hub import from_hub
 from course_lib.data._sets import (
     author_sentences,
     cantonese_utterances,
@@ -26,6 +27,7 @@ __all__ = [
     "encode",
     "english_tokenizer",
     "fashion_images",
+    "from_hub",
     "penguins",
     "persuasion",
     "photos",
