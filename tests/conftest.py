@@ -1,4 +1,14 @@
+import pytest
 from hypothesis import settings
+
+from course_lib.checking.second_device import second_device
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+@pytest.fixture
+def other_device():
+    """A real GPU if there is one, else the pretend one."""
+    with second_device() as device:
+        yield device

@@ -8,7 +8,7 @@ import torch
 
 from course_lib.batching.fields import Field, columns, in_field, is_record, is_sequence, stack
 from course_lib.batching.masks import IGNORE_INDEX, Side, check_side
-from course_lib.batching.padding import check_sizes, pad_rows, real_steps
+from course_lib.batching.padding import check_sizes, pad_rows
 
 Source = bool | Field | tuple[Field, ...]
 _LABELS = ("labels", "label", "label_ids")
@@ -53,11 +53,11 @@ class PadCollator:
 
     def __call__(self, samples: Sequence[Any]) -> Any:
         fields = columns(samples)
-        batch, lengths = self._collate(fields, self._values_for(fields))
+        batch, lengths, masks = self._collate(fields, self._values_for(fields))
         for key, field in _sources("lengths", self.lengths, lengths):
             _add(batch, key, torch.tensor(lengths[field], device=batch[field].device))
         for key, field in _sources("mask", self.mask, lengths):
-            _add(batch, key, self._mask(batch[field], lengths[field]))
+            _add(batch, key, torch.from_numpy(masks[field]()).to(batch[field].device))
         first = samples[0]
         if isinstance(first, Mapping):
             return batch
@@ -80,20 +80,17 @@ class PadCollator:
 
     def _collate(
         self, fields: dict[Field, list[Any]], values: Mapping[Any, float]
-    ) -> tuple[dict[Any, Any], dict[Field, list[int]]]:
-        batch, lengths = {}, {}
+    ) -> tuple[dict[Any, Any], dict[Field, list[int]], dict[Field, Any]]:
+        batch, lengths, masks = {}, {}, {}
         for field, column in fields.items():
             with in_field(field):
                 if field in values:
-                    batch[field], lengths[field] = pad_rows(
+                    batch[field], lengths[field], masks[field] = pad_rows(
                         column, values[field], self.side, self.multiple_of, self.max_length
                     )
                 else:
                     batch[field] = stack(column)
-        return batch, lengths
-
-    def _mask(self, values: torch.Tensor, lengths: list[int]) -> torch.Tensor:
-        return torch.from_numpy(real_steps(lengths, values.shape[1], self.side)).to(values.device)
+        return batch, lengths, masks
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,12 +102,13 @@ class _TokenizerCollator(PadCollator):
         values = dict(self.pad_values)  # type: ignore[arg-type]
         if "labels" in fields and not _is_token_labels(fields["labels"]):
             del values["labels"]
-        batch, lengths = self._collate(fields, values)
+        batch, lengths, masks = self._collate(fields, values)
         for field in _COMPANIONS:
             if field in lengths:
                 require_same_lengths(field, lengths[field], lengths["input_ids"])
         if self.adds_attention_mask and "attention_mask" not in batch:
-            batch["attention_mask"] = self._mask(batch["input_ids"], lengths["input_ids"]).long()
+            mask = torch.from_numpy(masks["input_ids"]())
+            batch["attention_mask"] = mask.to(batch["input_ids"].device, torch.int64)
         return batch
 
 

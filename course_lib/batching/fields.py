@@ -89,6 +89,8 @@ def stack(column: Sequence[Any]) -> Any:
                 nested[key] = stack(inner)
         return nested
     if holds_text(column):
+        is_text = [not len(item) or holds_text([item]) for item in column]
+        require_alike(is_text, lambda text: "holds text" if text else "holds numbers")
         return list(column)
     tensors = [as_tensor(item, index) for index, item in enumerate(column)]
     advice = " If it is a sequence, give this field a pad value."

@@ -68,22 +68,21 @@ class MaskedLMCollator(_LanguageCollator):
         batch, real = self._padded(samples)
         if "labels" in batch:
             raise ValueError("The samples have a field 'labels', which masking would overwrite.")
-        device, shape = real.device, real.shape
-        ids = batch["input_ids"].cpu().numpy().reshape(-1)
         if "special_tokens_mask" in batch:
             real &= batch.pop("special_tokens_mask") == 0
-        rng = np.random.default_rng(int(torch.randint(2**62, ())))
-        chosen = np.flatnonzero(real.cpu().numpy())
-        chosen = chosen[rng.random(len(chosen), np.float32) < self._probability]
-        chosen = chosen[~self._is_special.take(ids[chosen], mode="clip")]
+        ids = batch["input_ids"].cpu().numpy().reshape(-1)
+        cells = real.cpu().numpy().reshape(-1).nonzero()[0]
+        draws = torch.rand(len(cells), dtype=torch.float32, device="cpu").numpy()
+        is_chosen = (draws < self._probability) & ~self._is_special.take(ids[cells], mode="clip")
+        # A draw that fell below the probability is uniform below it, so it also decides the fate.
+        chosen, fate = cells[is_chosen], draws[is_chosen]
         labels = np.full(len(ids), IGNORE_INDEX, dtype=np.int64)
         labels[chosen] = ids[chosen]
-        fate = rng.random(len(chosen))
-        ids[chosen[fate < 0.8]] = self._mask_id
-        swapped = chosen[fate >= 0.9]
-        ids[swapped] = rng.integers(len(self._is_special), size=len(swapped))
+        ids[chosen[fate < 0.8 * self._probability]] = self._mask_id
+        swapped = chosen[fate >= 0.9 * self._probability]
+        ids[swapped] = torch.randint(len(self._is_special), swapped.shape, device="cpu").numpy()
         for name, array in (("input_ids", ids), ("labels", labels)):
-            batch[name] = torch.from_numpy(array).view(shape).to(device)
+            batch[name] = torch.from_numpy(array.reshape(real.shape)).to(real.device)
         return batch
 
 

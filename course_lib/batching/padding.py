@@ -1,7 +1,7 @@
 """Ragged rows in, one rectangle out."""
 
 import struct
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
@@ -36,10 +36,9 @@ def pad(
     """
     check_side(side)
     check_sizes(multiple_of=multiple_of, max_length=max_length)
-    values, lengths = pad_rows(list(sequences), value, side, multiple_of, max_length)
-    mask = real_steps(lengths, values.shape[1], side)
-    counts = np.array(lengths, dtype=np.int64)
-    return Padded(values, *(torch.from_numpy(a).to(values.device) for a in (counts, mask)))
+    values, lengths, real = pad_rows(list(sequences), value, side, multiple_of, max_length)
+    arrays = np.array(lengths, dtype=np.int64), real()
+    return Padded(values, *(torch.from_numpy(array).to(values.device) for array in arrays))
 
 
 def check_sizes(**sizes: int | None) -> None:
@@ -48,7 +47,7 @@ def check_sizes(**sizes: int | None) -> None:
             raise ValueError(f"{name} must be a positive int or None, not {number!r}.")
 
 
-def real_steps(lengths: Sequence[int], width: int, side: Side) -> np.ndarray:
+def _real_steps(lengths: Sequence[int], width: int, side: Side) -> np.ndarray:
     """Bool [B, width]. NumPy does this several times faster than torch at the size of a batch."""
     steps = np.arange(width, dtype=np.int32)
     return (steps if side == "right" else width - 1 - steps) < np.array(lengths, np.int32)[:, None]
@@ -56,8 +55,8 @@ def real_steps(lengths: Sequence[int], width: int, side: Side) -> np.ndarray:
 
 def pad_rows(
     rows: Sequence[Any], value: float, side: Side, multiple_of: int | None, max_length: int | None
-) -> tuple[torch.Tensor, list[int]]:
-    """The values and lengths of `pad`, for callers that do not need a mask."""
+) -> tuple[torch.Tensor, list[int], Callable[[], np.ndarray]]:
+    """The values and lengths of `pad`, and a way to get the mask, which most fields never need."""
     if not isinstance(value, int | float | np.number):
         raise ValueError(f"The pad value must be a number, not {value!r}.")
     lengths = _lengths(rows)
@@ -67,10 +66,12 @@ def pad_rows(
     width = max(lengths)
     width += -width % (multiple_of or 1)
     values = _fill_from_ints(rows, lengths, width, value, side)
-    if values is None:
-        tensors = [as_tensor(row, index) for index, row in enumerate(rows)]
-        values = _fill_from_flat(join(tensors, lengths), lengths, width, value, side)
-    return values, lengths
+    if values is not None:
+        return values, lengths, lambda: _real_steps(lengths, width, side)
+    if set(map(type, rows)) != {torch.Tensor}:
+        rows = [as_tensor(row, index) for index, row in enumerate(rows)]
+    real = _real_steps(lengths, width, side)
+    return _fill_from_flat(join(rows, lengths), real, value), lengths, lambda: real
 
 
 def _lengths(rows: Sequence[Any]) -> list[int]:
@@ -117,12 +118,10 @@ def _fill_from_ints(
     return torch.from_numpy(values)
 
 
-def _fill_from_flat(
-    flat: torch.Tensor, lengths: list[int], width: int, value: float, side: Side
-) -> torch.Tensor:
+def _fill_from_flat(flat: torch.Tensor, real: np.ndarray, value: float) -> torch.Tensor:
     """A mask lists its true cells row by row, which is the order of the joined rows."""
     flat = flat.to(_dtype_holding(value, flat.dtype))
-    real, shape = real_steps(lengths, width, side), (len(lengths), width, *flat.shape[1:])
+    shape = (*real.shape, *flat.shape[1:])
     if flat.is_cpu and not flat.requires_grad and flat.dtype in _NUMPY_HAS:
         steps = flat.numpy()
         array = np.full(shape, value, dtype=steps.dtype)
