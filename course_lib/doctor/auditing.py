@@ -147,7 +147,11 @@ class _Tally:
                     indices, samples = [], []
         except Exception as error:
             # A stream that shards itself may rightly count on being in a worker.
-            if not (self.loader.num_workers and "'NoneType' object has no attribute" in str(error)):
+            if self.loader.num_workers and "'NoneType' object has no attribute" in str(error):
+                message = "The stream runs only in a worker, so its batches were not explained."
+                fix = "Let `__iter__` yield everything when `get_worker_info()` is None."
+                self.findings.append(finding("note", "workers-only", (), message, fix))
+            else:
                 self._unreadable(self.samples + len(samples), error)
         if samples and not self.loader.drop_last:
             yield indices, samples

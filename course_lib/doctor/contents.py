@@ -57,10 +57,8 @@ def changed_samples(samples: list[Any], result: Run) -> Iterator[Finding]:
 def row_faults(evidence: Evidence) -> Iterator[Finding]:
     samples = evidence.samples
     if len(samples) > 2 and len(set(map(fingerprint, samples))) == 1:
-        is_shared = any(
-            all(v is c[0] for v in c) and kind(c[0]) in _MUTABLE for c in evidence.fields.values()
-        )
-        if is_shared or all(sample is samples[0] for sample in samples):
+        columns_and_all = [*evidence.fields.values(), samples]
+        if any(kind(c[0]) in _MUTABLE and all(v is c[0] for v in c) for c in columns_and_all):
             message = "Every sample is the same object, so each has overwritten the one before."
             fix = "Make a new dict or array in each call of `__getitem__`."
             yield finding("warning", "shared-sample", (), message, fix)
@@ -89,7 +87,7 @@ def row_faults(evidence: Evidence) -> Iterator[Finding]:
         yield finding("note", "reordered", (), message, "Carry an id if you must match them up.")
 
 
-_MUTABLE = ("a tensor", "a NumPy array", "a list")
+_MUTABLE = ("a dict", "a tensor", "a NumPy array", "a list")
 
 
 def _in_step(trace: Trace, anchor: Trace) -> bool:
@@ -108,6 +106,8 @@ def field_faults(evidence: Evidence) -> Iterator[Finding]:
         if trace := evidence.traces.get(path):
             yield from _arrangement_faults(evidence, trace)
             yield from _dtype_faults(evidence, trace)
+            if trace.altered:
+                yield from _changed(evidence, path, column, trace.out)
         elif (twin := namesake(path, evidence.outputs)) is not None and (
             twin not in {trace.target for trace in evidence.traces.values()}
         ):
@@ -186,7 +186,7 @@ def _dtype_faults(evidence: Evidence, trace: Trace) -> Iterator[Finding]:
 def _changed(evidence: Evidence, path: Path, column: list[Any], value: Any) -> Iterator[Finding]:
     arrays, out = [as_array(item) for item in column], as_array(value)
     rows = [row for row in arrays if row is not None]
-    if out is None or len(rows) < len(column):
+    if out is None or not out.ndim or len(rows) < len(column):
         return
     flat = np.concatenate([row.ravel() for row in rows])
     if out.dtype.kind in "iu" and (flat != np.trunc(flat)).any() and _is_cast(rows, out):
@@ -206,7 +206,11 @@ def _changed(evidence: Evidence, path: Path, column: list[Any], value: Any) -> I
         message = "The collator has overwritten your labels: positions that you set to -100 count."
         fix = "Use a collator that keeps them: `CausalLMCollator` or `DataCollatorForSeq2Seq`."
         yield finding("warning", "labels-overwritten", path, message, fix)
-    elif not (name_of(path) in LABEL_NAMES and _same_but_ignored(rows, out)):
+    elif name_of(path) in LABEL_NAMES and (ignored := _newly_ignored(rows, out)) is not None:
+        ends = {row[-1] for row in rows}
+        if len(ends) == 1 and set(ignored) == ends and len(ignored) >= len(rows):
+            yield pad_is_eos(ends.pop())
+    else:
         message = "Its values in the batch are not those of the samples."
         fix = "That is right if the collator is meant to shift, scale, mask or augment them."
         is_lost = name_of(path) in LABEL_NAMES and _became_inputs(evidence, rows, out)
@@ -283,11 +287,21 @@ def _unmasks(rows: list[np.ndarray], out: np.ndarray) -> bool:
     )
 
 
-def _same_but_ignored(rows: list[np.ndarray], out: np.ndarray) -> bool:
-    return any(
-        all(((row == new) | (new == -100)).all() for row, new in pairs)
-        for pairs in _label_pairs(rows, out)
+def _newly_ignored(rows: list[np.ndarray], out: np.ndarray) -> list[int] | None:
+    """The labels that became -100, if that is all that happened to them."""
+    for pairs in _label_pairs(rows, out):
+        if all(((row == new) | (new == -100)).all() for row, new in pairs):
+            return [label for row, new in pairs for label in row[row != new]]
+    return None
+
+
+def pad_is_eos(token: int) -> Finding:
+    message = (
+        f"Real tokens with the id {token} have the label -100, as if they were padding. If that is "
+        "the end token, the model never learns to stop."
     )
+    fix = "Ignore padding by position, as `CausalLMCollator` does, or add a separate pad token."
+    return finding("warning", "pad-is-eos", ("labels",), message, fix)
 
 
 def _became_inputs(evidence: Evidence, rows: list[np.ndarray], out: np.ndarray) -> bool:

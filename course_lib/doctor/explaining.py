@@ -7,13 +7,14 @@ from typing import Any
 
 from torch.utils.data import default_collate
 
+from course_lib.checking.errors import summary
 from course_lib.checking.render import count
 from course_lib.doctor import contents, survey
 from course_lib.doctor.failures import why_it_raised
 from course_lib.doctor.leaves import MISSING, columns, kind, leaves
 from course_lib.doctor.padding_rules import padding_cells, padding_faults
 from course_lib.doctor.report import Finding, Report, finding, report
-from course_lib.doctor.runs import Collate, run
+from course_lib.doctor.runs import Collate, Run, run
 from course_lib.doctor.tracing import trace_fields
 
 MAX_SAMPLES = 4096
@@ -58,6 +59,19 @@ def examine(samples: list[Any], collate: Collate) -> tuple[list[Finding], tuple[
     if any(sample is None for sample in samples):
         return _without_none(samples, collate)
 
+    try:
+        return _compare(samples, collate, result)
+    except Exception as error:  # A batch can be any object at all, and must still get a report.
+        message = (
+            f"The batch was made, but could not be compared with its samples: {summary(error)}"
+        )
+        fix = "That is a limit of the doctor, and says nothing about your batch."
+        return [finding("note", "not-compared", (), message, fix)], (0, 0)
+
+
+def _compare(
+    samples: list[Any], collate: Collate, result: Run
+) -> tuple[list[Finding], tuple[int, int]]:
     fields, outputs = columns(samples, True), leaves(result.batch, True)
     if _is_list_of_samples(result.batch, samples, fields):
         outputs = columns(result.batch, True) if list(fields) != [()] else {(): result.batch}

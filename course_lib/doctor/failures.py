@@ -5,6 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from course_lib.checking.errors import summary
 from course_lib.doctor import survey
 from course_lib.doctor.leaves import (
@@ -16,6 +18,7 @@ from course_lib.doctor.leaves import (
     leaves,
     name_of,
     odd_ones,
+    reversed_axes,
     shape,
     with_field,
 )
@@ -72,6 +75,17 @@ def _set_up_faults(samples: Sequence[Any], error: Exception) -> list[Finding]:
     if re.search("padding token|no pad token", text):
         fix = "Give it one, for instance `tokenizer.pad_token = tokenizer.eos_token`."
         return [finding("error", "no-pad-token", (), "The tokenizer has no pad token.", fix)]
+    for path, column in columns(samples).items() if "stride" in text else ():
+        for index, value in enumerate(column):
+            if isinstance(value, np.ndarray) and reversed_axes(value):
+                message = "It is a reversed view of an array, as a flip or `[::-1]` gives."
+                return [
+                    finding("error", "negative-strides", path, message, "Add `.copy()`.", index)
+                ]
+    if re.search("attribute 'keys'|must have __dict__", text) and kind(samples[0]) != "a dict":
+        message = f"Each sample {survey.layout(samples[0])}, but this collator takes dicts."
+        fix = 'Return one from `__getitem__`, such as `{"input_ids": ids, "labels": label}`.'
+        return [finding("error", "needs-dicts", (), message, fix)]
     present = {step for sample in samples for path in leaves(sample) for step in path}
     named = re.search(r"that includes (\w+)|have no field '(\w+)'", text)
     wanted = error.args[0] if isinstance(error, KeyError) and error.args else None

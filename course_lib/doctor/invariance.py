@@ -56,8 +56,10 @@ def padding_invariance(
         if not together:
             raise ValueError("The model returned no tensor with one row for each sample.")
         gaps: dict[Path, list[float]] = {path: [] for path in together}
+        widths = set()
         for index, sample in enumerate(samples):
             alone, own_trace = outputs_for([sample])
+            widths.add(own_trace and own_trace.out.shape[1:])
             row = trace.order.index(index) if trace else index
             for path in gaps.keys() & alone.keys():
                 gaps[path].append(
@@ -78,10 +80,16 @@ def padding_invariance(
         for path, sizes in gaps.items()
         if max(sizes, default=0) > tolerance
     ]
-    if trace and trace.filler is None and len({row.shape for row in trace.rows}) == 1:
-        message = "Nothing was padded, so this tested only the presence of other samples."
+    if trace and widths == {trace.out.shape[1:]}:
+        message = "Each sample is padded as far alone as in company, so padding was not tested."
         findings.append(
-            finding("note", "no-padding", (), message, "Use samples of different lengths.")
+            finding(
+                "note",
+                "no-padding",
+                (),
+                message,
+                "Add a much longer sample, and pad only to the longest.",
+            )
         )
     return report(f"{count(len(samples), 'sample')}, alone and in company", findings)
 

@@ -79,6 +79,8 @@ def duplicate(value: Any) -> Any:
     """A deep copy, also where `copy.deepcopy` refuses, as for a tensor with a history."""
     if isinstance(value, torch.Tensor):
         return value.detach().clone().requires_grad_(value.requires_grad)
+    if isinstance(value, np.ndarray) and (axes := reversed_axes(value)):
+        return np.flip(np.flip(value, axes).copy(), axes)  # torch refuses these: keep the fault
     if type(value) in (list, tuple):
         return type(value)([v if type(v) is int else duplicate(v) for v in value])
     if isinstance(value, tuple) and hasattr(value, "_fields"):
@@ -91,6 +93,10 @@ def duplicate(value: Any) -> Any:
         return copy.deepcopy(value)
     except Exception:
         return value
+
+
+def reversed_axes(array: np.ndarray) -> list[int]:
+    return [axis for axis, stride in enumerate(array.strides) if stride < 0]
 
 
 def kind(value: Any) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from course_lib.doctor import survey
-from course_lib.doctor.contents import Evidence
+from course_lib.doctor.contents import Evidence, pad_is_eos
 from course_lib.doctor.leaves import LABEL_NAMES, Path, as_array, name_of
 from course_lib.doctor.report import Finding, Severity, finding
 from course_lib.doctor.runs import fingerprint, run
@@ -14,6 +14,7 @@ from course_lib.doctor.tracing import Trace
 
 _TARGET_WORDS = ("label", "tag", "target")
 _KEEP_MASKS = ("attention_mask", "input_mask", "decoder_attention_mask")
+_LENGTH_NAMES = ("lengths", "lens", "seq_lengths", "seq_lens")
 _USE_IGNORE = "Pad labels with -100, which the loss skips, or mask the loss."
 
 
@@ -218,12 +219,14 @@ def _length_faults(path: Path, claimed: np.ndarray, data: list[Trace]) -> Iterat
             if trace.filler is None:
                 return
             why = "They were counted from the ids, and a real token equals the pad id."
+        elif name_of(path) in _LENGTH_NAMES and trace.filler is not None:
+            why = ""
         else:
             continue
         truth = np.minimum(trace.lengths, width)[:8].tolist()
         message = f"The lengths are {claimed[:8].tolist()}, but the rows hold {truth}. {why}"
         fix = "Measure each row after truncating and sorting, and before padding."
-        yield finding("error", "lengths", path, message, fix)
+        yield finding("error", "lengths", path, message.strip(), fix)
         return
 
 
@@ -302,14 +305,7 @@ def _made_labels(evidence: Evidence) -> Iterator[Finding]:
         and not counted[is_pad].any()
         and counted[real & ~is_pad].mean() > 0.4
     ):
-        # Without a mask of their own, samples that were padded beforehand look the same.
-        message = (
-            f"Real tokens with the pad id, {pad_id}, have the label -100. If that is the end "
-            f"token, "
-            "the model never learns to stop."
-        )
-        fix = "Ignore padding by position, as `CausalLMCollator` does, or add a separate pad token."
-        yield finding("warning", "pad-is-eos", path, message, fix)
+        yield pad_is_eos(ids.out[is_pad][0])
     if is_shifted and not is_copy and (counted & real)[:, :-1].sum() > 3:
         message = "The labels are already shifted by one. Hugging Face's models shift them again."
         yield finding("note", "shifted", path, message, "For those, pass labels equal to the ids.")

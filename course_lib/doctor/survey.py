@@ -9,6 +9,7 @@ import torch
 from course_lib.doctor.leaves import LABEL_NAMES, Path, as_array, kind, name_of, odd_ones, shape
 from course_lib.doctor.report import Finding, Severity, finding
 
+_TOKEN_FIELDS = ("input_ids", "attention_mask", "token_type_ids")
 PAD_IT = "Pad this field in the collate function, for instance with `course_lib.PadCollator`."
 
 
@@ -71,6 +72,8 @@ def _shapes_differ(path: Path, column: list[Any]) -> Finding:
     shapes = [shape(value) or () for value in column]
     texts = [f"has length {s[0]}" if len(s) == 1 else f"has shape {list(s)}" for s in shapes]
     ranks = {len(s) for s in shapes}
+    if name_of(path) in _TOKEN_FIELDS and ranks == {2} and {s[0] for s in shapes} == {1}:
+        return extra_axis("error", path)
     axes = [axis for axis in range(min(ranks)) if len({s[axis] for s in shapes}) > 1]
     to_rgb = 'Convert every image to one mode as you load it: `image.convert("RGB")`.'
     rule, why, fix = "ragged", "Rows of different lengths cannot be stacked.", PAD_IT

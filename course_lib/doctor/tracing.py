@@ -110,7 +110,7 @@ def _arrangements(value: Any, column: list[Any]) -> Iterator[tuple[Arrangement, 
     depth, inner = 0, value
     while isinstance(inner, list | tuple) and inner:
         depth, inner = depth + 1, inner[0]
-    if array is not None and array.ndim > depth and kind(column[0]) == "a list":
+    if array is not None and array.ndim > depth and kind(column[0]) == "a list" and column[0]:
         yield "transposed", np.moveaxis(array, depth, 0)
     parts = [as_array(item) for item in value]
     if parts and all(part is not None for part in parts):
@@ -145,6 +145,26 @@ def _altered(
         return None
     sides = tuple(s for s in SIDES if all(_holds(o, rows[i], s, 0.4) for o, i in zip(out, order)))
     return Trace(source, target, rows, out, "rows", order, sides, altered=True) if sides else None
+
+
+def _unmasked(
+    source: Path, column: list[Any], rows: list[Any], target: Path, outputs: dict[Path, Any]
+) -> Trace | None:
+    """Masked-LM ids are traced exactly, by putting the labels back in their places."""
+    ids, labels = as_array(outputs[target]), as_array(outputs.get(("labels",)))
+    if source != ("input_ids",) or ids is None or labels is None or ids.shape != labels.shape:
+        return None
+    restored = np.where(labels == -100, ids, labels)
+    if ids.ndim != 2 or equal(restored, ids):
+        return None
+    found = _trace(source, column, rows, target, restored, [list(range(len(rows)))])
+    return replace(found, out=ids, altered=True) if found and found.arrangement == "rows" else None
+
+
+def _is_packed(outputs: dict[Path, Any]) -> bool:
+    """Positions that start again within a row mean that rows are not samples."""
+    positions = as_array(outputs.get(("position_ids",)))
+    return positions is not None and positions.ndim == 2 and bool((positions[:, 1:] == 0).any())
 
 
 def namesake(source: Path, outputs: dict[Path, Any]) -> Path | None:
@@ -195,9 +215,11 @@ def trace_fields(fields: dict[Path, list[Any]], outputs: dict[Path, Any]) -> dic
                 searchable = (target == twin and name_of(source)) or any(
                     row.size > 1 for row in rows
                 )  # type: ignore[union-attr]
-                found = _trace(
-                    source, column, rows, target, value, orders + [None] * bool(searchable)
-                )
+                found = _trace(source, column, rows, target, value, orders)
+                if not found or found.arrangement == "time-first":
+                    found = _unmasked(source, column, rows, target, outputs) or found
+                if not found and searchable and not _is_packed(outputs):
+                    found = _trace(source, column, rows, target, value, [None])
                 found = found or _altered(source, rows, target, value, orders[0])
             if found:
                 traces[source] = found

@@ -1,0 +1,158 @@
+import itertools
+import multiprocessing
+import random
+import threading
+
+import numpy as np
+import pytest
+import torch
+from torch.utils.data import DataLoader, DistributedSampler, IterableDataset, get_worker_info
+
+from course_lib import PadCollator, audit
+
+needs_fork = pytest.mark.skipif(
+    "fork" not in multiprocessing.get_all_start_methods(), reason="spawning this often is slow"
+)
+
+
+def found(loader, **options):
+    report = audit(loader, progress=False, **options)
+    return {(f.rule, f.field, f.sample) for f in report.findings if f.severity != "note"}
+
+
+def forked(dataset, **options):
+    return DataLoader(dataset, 2, num_workers=2, multiprocessing_context="fork", **options)
+
+
+class Items:
+    def __init__(self, make):
+        self.make = make
+
+    def __len__(self):
+        return 40
+
+    def __getitem__(self, index):
+        return self.make(index)
+
+
+class Stream(IterableDataset):
+    def __init__(self, make):
+        self.make = make
+
+    def __iter__(self):
+        return iter(self.make())
+
+
+def image(index):
+    return {"image": torch.full((1 if index == 17 else 3, 2, 2), float(index))}
+
+
+def corrupt(index):
+    return 1 // (index - 23)
+
+
+@pytest.mark.parametrize("batch_size", [2, 8])
+def test_a_bad_sample_is_named_by_its_dataset_index(batch_size):
+    loader = DataLoader(Items(image), batch_size, shuffle=True)
+    assert found(loader) == {("channels", "image", 17)}
+    assert found(DataLoader(Items(corrupt), batch_size)) == {
+        ("unreadable-ZeroDivisionError", None, 23)
+    }
+
+
+def test_batches_of_one_still_show_an_odd_sample():
+    samples = [{"x": 1, "y": 2}] * 5 + [{"x": 1}]
+    assert found(DataLoader(samples)) == {("odd-form", "y", 5)}
+
+
+def test_padding_share_is_over_all_batches():
+    loader = DataLoader([[1], [1, 2, 3], [4, 5], [6, 7]], 2, collate_fn=PadCollator(mask=True))
+    report = audit(loader, progress=False)
+    assert report.ok and report.padding_share == 0.2
+
+
+def test_an_endless_stream_stops_at_the_limit():
+    report = audit(DataLoader(Stream(itertools.count), 4), max_batches=5, progress=False)
+    assert report.ok and "first 5 batches" in str(report)
+
+
+def test_a_stream_that_runs_dry_and_an_empty_loader():
+    source = iter(range(9))
+    assert found(DataLoader(Stream(lambda: source), 2)) == {("used-up", None, None)}
+    assert found(DataLoader([1], 2, drop_last=True)) == {("no-batches", None, None)}
+
+
+def whole():
+    return range(20)
+
+
+def shard():
+    info = get_worker_info()
+    return range(info.id, 20, info.num_workers)
+
+
+def coin_flips():
+    return (random.randrange(2) for _ in range(80))
+
+
+@needs_fork
+def test_only_an_unsharded_stream_repeats_items():
+    assert found(forked(Stream(whole))) == {("repeated-items", None, None)}
+    assert found(forked(Stream(shard))) == set()
+    assert found(forked(Stream(coin_flips))) == set()
+
+
+class OwnGenerator:
+    def __init__(self):
+        self.rng = np.random.default_rng(0)
+
+    def __call__(self, index):
+        return index + int(self.rng.integers(2))
+
+
+def jitter(index):
+    return index + random.randrange(2)
+
+
+def seed_by_worker(worker):
+    random.seed(worker)
+
+
+@needs_fork
+def test_repeated_randomness():
+    workers, epochs = ("same-across-workers", None, None), ("same-across-epochs", None, None)
+    assert found(forked(Items(OwnGenerator()))) == {workers, epochs}
+    assert found(forked(Items(OwnGenerator()), persistent_workers=True)) == {workers}
+    assert found(forked(Items(jitter), worker_init_fn=seed_by_worker)) == {epochs}
+    assert found(forked(Items(jitter))) == set()
+    assert found(DataLoader(Items(OwnGenerator()), 2)) == set()
+
+
+@needs_fork
+def test_an_error_that_only_a_worker_raises():
+    samples = [torch.tensor([0]), torch.tensor([0.5])]
+    assert "raised-in-worker" in {rule for rule, _, _ in found(forked(samples))}
+
+
+@pytest.mark.parametrize(("workers", "severity"), [(0, "note"), (1, "error")])
+def test_what_will_not_pickle_is_named(workers, severity):
+    dataset = Items(abs)
+    dataset.lock = threading.Lock()
+    context = "spawn" if workers else None
+    loader = DataLoader(dataset, 4, num_workers=workers, multiprocessing_context=context)
+    (finding,) = audit(loader, progress=False).findings
+    assert finding.severity == severity and "`dataset.lock`" in finding.message
+
+
+def test_a_sampler_that_needs_set_epoch_gets_a_note():
+    loader = DataLoader(range(8), 2, sampler=DistributedSampler(range(8), 2, 0))
+    assert [f.rule for f in audit(loader, progress=False).findings] == ["set-epoch"]
+
+
+def test_the_order_of_training_is_not_disturbed():
+    def loader():
+        return DataLoader(range(20), 20, shuffle=True, generator=torch.Generator().manual_seed(1))
+
+    audited = loader()
+    audit(audited, progress=False)
+    assert next(iter(audited)).equal(next(iter(loader())))

@@ -1,0 +1,338 @@
+"""Each fault is one row: samples, collate function, and the finding that it must get."""
+
+from collections import namedtuple
+from dataclasses import dataclass
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import torch
+import transformers as hf
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+from torch.nn.utils.rnn import pack_sequence
+from torch.utils.data import default_collate
+
+from course_lib import (
+    CausalLMCollator,
+    MaskedLMCollator,
+    PackingCollator,
+    PadCollator,
+    explain,
+    pad,
+)
+from course_lib.doctor.runs import fingerprint
+from tests.small_tokenizers import english, pad_is_eos, without_pad_token
+
+T = torch.tensor
+Pair = namedtuple("Pair", "image caption")
+IDS = [[11, 12, 13], [21, 22, 23, 24, 25, 26], [31, 32], [41, 42, 43, 44]]
+RNG = np.random.default_rng(0)
+
+
+def noise(*shape):
+    return torch.from_numpy(RNG.random(shape, dtype=np.float32))
+
+
+def table(**columns):
+    return [dict(zip(columns, row)) for row in zip(*columns.values())]
+
+
+def tokens(ids=IDS, **columns):
+    return table(input_ids=ids, attention_mask=[[1] * len(row) for row in ids], **columns)
+
+
+def column(batch, key):
+    return [sample[key] for sample in batch]
+
+
+def padded(batch, key, value=0, **options):
+    return pad(column(batch, key), value, **options).values
+
+
+def padding(then=lambda batch, samples: {}, **options):
+    """A right collator, with some fields of its batch replaced."""
+
+    def collate(samples):
+        batch = PadCollator(**options)(samples)
+        return batch | then(batch, samples)
+
+    return collate
+
+
+def appends_in_place(batch):
+    for sample in batch:
+        sample["input_ids"].append(3)
+    return {"input_ids": padded(batch, "input_ids")}
+
+
+def sorted_by_length(batch):
+    return sorted(batch, key=lambda sample: -len(sample[0]))
+
+
+def hf_padding(**options):
+    return hf.DataCollatorWithPadding(english(), **options)
+
+
+PAIRS = [(T(row), label) for label, row in enumerate(IDS)]
+TAGS = [[index % 3 for index in range(len(row))] for row in IDS]
+ENDED = [[*row, 2] for row in IDS]
+IMAGES = [noise(3, 4, 5) for _ in range(4)]
+
+# fmt: off
+FAULTS = {
+    "ragged": (PAIRS, None, "error ragged", 0, None),
+    "ragged-bare": ([T(row) for row in IDS], None, "error ragged", None, None),
+    "one-short-window": (table(x=[noise(n, 2) for n in (5, 5, 5, 3)]), None, "error ragged", "x", 3),
+    "ragged-nested": (table(a=[{"b": T(r)} for r in IDS]), None, "error ragged", ("a", "b"), None),
+    "ragged-in-a-pair": ([(noise(2), {"boxes": noise(n, 4)}) for n in (1, 2, 3)], None, "error ragged", (1, "boxes"), None),
+    "named-tuple": ([Pair(noise(2), T(r)) for r in IDS], None, "error ragged", "caption", None),
+    "list-of-dicts": (table(objects=[[{"c": 1}] * n for n in (1, 2, 3)]), None, "error ragged", "objects", None),
+    "rgba-first": ([(noise(c, 4, 4), 0) for c in (4, 3, 3)], None, "error channels", 0, 0),
+    "channels-last": (table(x=[np.zeros((5, 5, c)) for c in (3, 4, 3)]), None, "error channels", "x", 1),
+    "no-channel-axis": (table(x=[noise(4, 4, 3), noise(4, 4), noise(4, 4, 3)]), None, "error axes", "x", 1),
+    "squeezed-label": (table(y=[T([1]), T([2]), T(3)]), None, "error axes", "y", 2),
+    "turned-image": (table(x=[noise(3, 4, 6), noise(3, 6, 4), noise(3, 4, 6)]), None, "error axes", "x", 1),
+    "image-sizes": (table(x=[noise(3, n, 4) for n in (5, 6, 7)]), None, "error image-sizes", "x", None),
+    "none-sample": ([{"x": 1}, None, {"x": 2}], None, "error none", None, 1),
+    "none-in-one": (table(x=IMAGES, y=[None, 1, 2, 0]), None, "error none", "y", 0),
+    "none-for-a-dict": (table(meta=[{"a": 1}, None, {"a": 2}]), None, "error none", "meta", 1),
+    "none-always": (table(x=IMAGES, y=[None] * 4), None, "error unusable", "y", None),
+    "none-inside-a-list": (tokens(word_ids=[[None] * len(r) for r in IDS]), hf_padding(), "error unusable", "word_ids", None),
+    "missing-key": ([{"a": 1, "b": 2}, {"a": 1, "b": 2}, {"a": 1}], None, "error missing", "b", 2),
+    "tuple-lengths": ([(1, 2), (1, 2, 3), (1, 2)], None, "error layouts", None, 1),
+    "string-among-ints": (table(y=[1, "2", 3]), None, "error mixed-types", "y", 1),
+    "pil": (table(x=[Image.new("L", (n, 2)) for n in (2, 3)]), None, "error unusable", "x", None),
+    "object": (table(x=[SimpleNamespace(a=1)] * 2), None, "error unusable", "x", None),
+    "object-sample": ([SimpleNamespace(a=1)] * 2, None, "error unusable", None, None),
+    "object-array": (table(x=[np.array([1, None])] * 2), None, "error unusable", "x", None),
+    "reversed-array": (table(x=[np.arange(3)[::-1], np.arange(3), np.arange(3)]), None, "error negative-strides", "x", 0),
+    "empty": ([], None, "error empty", None, None),
+    "columns": ({"input_ids": IDS}, hf.default_data_collator, "error columns", None, None),
+    "class": (tokens(), hf.DataCollatorWithPadding, "error class", None, None),
+    "no-return": (tokens(), lambda batch: None, "error no-batch", None, None),
+    "hf-labels": (tokens(labels=TAGS), hf_padding(), "error ragged", "labels", None),
+    "hf-extra-field": (tokens(starts=TAGS), hf_padding(), "error ragged", "starts", None),
+    "hf-string-labels": (tokens(label=list("abab")), hf_padding(), "error unusable", "label", None),
+    "hf-words": (tokens(words=[["a"] * n for n in (1, 2, 3, 4)]), hf_padding(), "error unusable", "words", None),
+    "hf-too-long": (tokens(), hf_padding(padding="max_length", max_length=4), "error ragged", "input_ids", 1),
+    "hf-default-on-ragged": (tokens(), hf.default_data_collator, "error ragged", "input_ids", None),
+    "hf-tuples": (PAIRS, hf_padding(), "error needs-dicts", None, None),
+    "hf-batched-samples": (table(input_ids=[T([r]) for r in IDS]), hf_padding(), "error extra-axis", "input_ids", None),
+    "hf-no-pad": (tokens(), hf.DataCollatorWithPadding(without_pad_token()), "error no-pad-token", None, None),
+    "hf-not-tokenized": (table(text=["a", "b"]), hf_padding(), "error absent", "input_ids", None),
+    "hf-long-labels": (tokens(labels=[TAGS[0], [0] * 9, *TAGS[2:]]), hf.DataCollatorForTokenClassification(english()), "error out-of-step", "labels", 1),
+    "removed-column": (table(y=[1, 2]), lambda b: column(b, "image"), "error absent", "image", None),
+    "unknown-class": (table(x=[1, 2, 3], y=["a", "z", "a"]), lambda b: [{"a": 0}[s["y"]] for s in b], "error bad-sample", "y", 1),
+
+    "list-label": ([(x, [0, 1.0, 0]) for x in IMAGES], None, "warning transposed", 1, None),
+    "square-list-label": (table(y=np.eye(3, dtype=int).tolist()), None, "warning transposed", "y", None),
+    "bare-lists": ([[1, 2, 3], [4, 5, 6]], None, "warning transposed", None, None),
+    "nested-lists": (table(y=[[[1, 2], [3, 4]], [[5, 6], [7, 8]]]), None, "warning transposed", "y", None),
+    "lists-of-strings": (table(y=[["a", "b", "c"], ["d", "e", "f"]]), None, "warning transposed", "y", None),
+    "doubles": (table(x=IMAGES, y=RNG.random(4)), None, "warning float64", "y", None),
+    "mixed-dtypes": (table(y=[T([0.5]), T([1]), T([0.5])]), None, "warning mixed-dtypes", "y", 1),
+    "nan": (table(x=[T([1.0]), T([torch.nan]), T([2.0])]), None, "warning not-finite", "x", 1),
+    "first-lacks-key": ([{"a": 1}, {"a": 2, "b": 1}, {"a": 3, "b": 2}], None, "warning dropped", "b", 0),
+    "first-label-none": (table(x=[1, 2, 3], label=[None, 1, 0]), hf.default_data_collator, "warning dropped", "label", 0),
+    "strings-dropped": (table(x=[1, 2], name=["a", "b"]), hf.default_data_collator, "warning dropped", "name", None),
+    "labels-forgotten": (tokens(label=[0, 1, 2, 0]), lambda b: {k: padded(b, k) for k in ("input_ids", "attention_mask")}, "warning dropped", "label", None),
+    "int-label-first": (table(label=[2, 0.5, 1.5]), hf.default_data_collator, "error floats-truncated", "label", 0),
+    "soft-token-labels": (tokens(labels=[[0.5] * len(r) for r in IDS]), hf.DataCollatorForTokenClassification(english()), "error floats-truncated", "labels", None),
+    "int-row-first": ([T([1, 2]), T([0.5]), T([1.5, 2.5, 3])], lambda b: torch.nn.utils.rnn.pad_sequence(b, True), "error floats-truncated", None, 0),
+    "narrow-dtype": (tokens([[300, 5], [7]]), padding(lambda b, s: {"input_ids": b["input_ids"].byte()}), "error overflow", "input_ids", None),
+    "float-ids": (tokens(), padding(lambda b, s: {"input_ids": b["input_ids"].float()}), "warning became-float", "input_ids", None),
+    "cut-to-shortest": (table(x=IDS), lambda b: {"x": T(list(zip(*column(b, "x")))).T}, "warning truncated", "x", 1),
+    "labels-not-cut": (tokens(labels=TAGS), padding(lambda b, s: {"labels": padded(s, "labels", -100)}, max_length=4), "error out-of-line", "labels", None),
+    "labels-other-side": (tokens(labels=TAGS), padding(lambda b, s: {"labels": padded(s, "labels", -100)}, side="left"), "error out-of-line", "labels", None),
+    "word-tags": (tokens(labels=[t[1:] for t in TAGS]), hf.DataCollatorForTokenClassification(english()), "error out-of-step", "labels", None),
+    "tags-padded-with-0": (tokens(labels=TAGS), padding(lambda b, s: {"labels": padded(s, "labels")}), "warning padding-in-loss", "labels", None),
+    "labels-cloned": (tokens(), padding(lambda b, s: {"labels": b["input_ids"].clone()}), "warning padding-in-loss", "labels", None),
+    "padded-beforehand": (table(input_ids=[[5, 6, 0], [7, 8, 9]], attention_mask=[[1, 1, 0], [1, 1, 1]], labels=[[5, 6, 0], [7, 8, 9]]), hf.default_data_collator, "warning padding-in-loss", "labels", None),
+    "prompt-unmasked": (tokens(labels=[[-100, *r[1:]] for r in IDS[:1] * 4], ids=IDS[:1] * 4), hf.DataCollatorForLanguageModeling(english(), mlm=False), "warning labels-overwritten", "labels", None),
+    "pad-is-eos": (tokens(ENDED), hf.DataCollatorForLanguageModeling(pad_is_eos(), mlm=False), "warning pad-is-eos", "labels", None),
+    "pad-is-eos-by-hand": (tokens(ENDED), padding(lambda b, s: {"labels": b["input_ids"].masked_fill(b["input_ids"] == 2, -100)}, pad_values=2), "warning pad-is-eos", "labels", None),
+    "target-eos-ignored": (tokens(labels=ENDED[::-1]), padding(lambda b, s: {"labels": b["labels"].masked_fill(b["labels"] == 2, -100)}), "warning pad-is-eos", "labels", None),
+    "all-ignored": (tokens(labels=[[-100] * len(r) for r in IDS]), padding(), "warning all-ignored", "labels", None),
+    "ids-padded-with-100": (tokens(), padding(pad_values=-100), "error bad-filler", "input_ids", None),
+    "mask-of-ones": (tokens(), padding(lambda b, s: {"attention_mask": padded(s, "attention_mask", 1)}), "error mask", "attention_mask", None),
+    "mask-inverted": (table(input_ids=IDS), padding(lambda b, s: {"attention_mask": b["input_ids"] == 0}), "error mask", "attention_mask", None),
+    "mask-other-side": (table(input_ids=IDS), padding(lambda b, s: {"attention_mask": b["input_ids"].flip(1) != 0}), "error mask", "attention_mask", None),
+    "mask-hides-eos": (table(input_ids=ENDED), padding(lambda b, s: {"attention_mask": b["input_ids"] != 2}, pad_values=2), "error mask", "attention_mask", None),
+    "no-mask": (table(input_ids=IDS), padding(), "warning unmarked-padding", "input_ids", None),
+    "lengths-after-padding": (PAIRS, lambda b: (padded(b, 0), T([6] * 4), T(column(b, 1))), "error lengths", 1, None),
+    "lengths-before-cutting": (table(x=IDS), padding(lambda b, s: {"lengths": T([len(r) for r in IDS])}, max_length=4), "error lengths", "lengths", None),
+    "lengths-sorted-alone": (table(x=IDS), padding(lambda b, s: {"lengths": T([6, 4, 3, 2])}), "error lengths", "lengths", None),
+    "lengths-one-short": (table(x=IDS), padding(lambda b, s: {"lengths": T([2, 5, 1, 3])}), "error lengths", "lengths", None),
+    "labels-unsorted": (PAIRS, lambda b: (padded(sorted_by_length(b), 0), T(column(b, 1))), "error misaligned", 1, None),
+    "labels-sorted-alone": (table(x=IMAGES, y=[2, 0, 3, 1]), lambda b: default_collate(b) | {"y": T([0, 1, 2, 3])}, "error misaligned", "y", None),
+    "one-row-for-all": (table(x=IMAGES), lambda b: {"x": torch.stack([b[-1]["x"]] * len(b))}, "error overwritten", "x", 0),
+    "sample-lost": (table(x=IMAGES), lambda b: default_collate(b[:-1]), "warning lost-rows", None, 3),
+    "shared-buffer": ([{"x": IMAGES[0]}] * 4, None, "warning shared-sample", None, None),
+    "view-for-permute": (table(x=IMAGES), lambda b: {"x": default_collate(b)["x"].view(4, 4, 5, 3)}, "warning scrambled", "x", None),
+    "cat-for-stack": (table(x=IMAGES), lambda b: {"x": torch.cat(column(b, "x"))}, "warning joined", "x", None),
+    "edges": (table(edge_index=[T([[0, 1], [1, 0]]), T([[0], [2]])]), lambda b: {"edge_index": torch.cat(column(b, "edge_index"), 1)}, "warning edges-not-offset", "edge_index", None),
+    "extra-axis": (table(input_ids=[T([[1, 2]]), T([[3, 4]])]), None, "warning extra-axis", "input_ids", None),
+    "mutates": (table(input_ids=IDS), appends_in_place, "warning mutates", "input_ids", None),
+    "time-first": (PAIRS, lambda b: (padded(b, 0).T, T(column(b, 1))), "note time-first", 0, None),
+    "right-padded-prompts": (tokens(), hf_padding(), "note right-padding", "input_ids", None),
+    "length-limit": (tokens(), padding(max_length=4), "note truncated", "input_ids", 1),
+}
+# fmt: on
+
+
+@pytest.mark.parametrize("name", FAULTS)
+def test_fault_is_found_and_the_samples_are_left_alone(name):
+    samples, collate, kind, field, sample = FAULTS[name]
+    before = fingerprint(samples)
+    report = explain(samples, collate)
+    found = [(f"{f.severity} {f.rule}", f.field, f.sample) for f in report.findings]
+    assert (kind, field, sample) in found, report
+    assert report.ok == kind.startswith("note"), report
+    assert all(f.message and f.fix for f in report.findings)
+    assert fingerprint(samples) == before
+
+
+@dataclass
+class Batch:
+    ids: torch.Tensor
+    mask: torch.Tensor
+
+
+def with_end_token(batch):
+    values, _, mask = pad([[*s["input_ids"], 0] for s in batch])
+    return {"input_ids": values, "attention_mask": mask, "labels": values.masked_fill(~mask, -100)}
+
+
+def mixup(batch):
+    images, labels = default_collate(batch)
+    hot = torch.eye(4)[labels]
+    return 0.7 * images + 0.3 * images.roll(1, 0), 0.7 * hot + 0.3 * hot.roll(1, 0)
+
+
+def pops_labels(batch):
+    labels = [sample.pop("label") for sample in batch]
+    return {**hf_padding()(batch), "labels": T(labels)}
+
+
+# fmt: off
+HEALTHY = {
+    "images": (list(zip(IMAGES, range(4))), None),
+    "one-sample": (tokens(label=[1]), hf_padding()),
+    "repeated-sample": (PAIRS[:2] * 2, PadCollator(lengths=True)),
+    "strings-and-sizes": (table(x=IMAGES, path=list("abca"), size=[(4, 5)] * 4), None),
+    "two-views": ([([x, x + 1], 0) for x in IMAGES], None),
+    "mono-audio": (table(x=[noise(1, 9) for _ in range(3)]), None),
+    "detection": ([(x, {"boxes": noise(n, 4)}) for n, x in enumerate(IMAGES)], lambda b: tuple(zip(*b))),
+    "identity": (tokens(), lambda b: b),
+    "sorted-together": (PAIRS, lambda b: PadCollator(lengths=True)(sorted_by_length(b))),
+    "packed-sequence": (PAIRS, lambda b: (pack_sequence(column(b, 0), False), T(column(b, 1)))),
+    "key-padding-mask": (table(x=IDS), padding(lambda b, s: {"key_padding_mask": b["x"] == 0})),
+    "own-loss-mask": (tokens(tags=TAGS, predict_mask=[[0, *r[1:]] for r in np.sign(IDS[0]).reshape(1, 3).tolist()] * 4), padding()),
+    "ctc": (table(x=[noise(n, 2) for n in (7, 9, 8, 9)], labels=TAGS), PadCollator({"x": 0, "labels": 0}, lengths=("x", "labels"))),
+    "translation": (table(src=IDS, tgt=IDS[::-1]), PadCollator(mask=("src", "tgt"))),
+    "dataclass-batch": (table(ids=IDS), lambda b: Batch(*pad(column(b, "ids"))[::2])),
+    "end-token-added": (table(input_ids=IDS), with_end_token),
+    "start-token-added": (table(input_ids=IDS), lambda b: hf_padding()([{"input_ids": [2, *s["input_ids"]]} for s in b])),
+    "tokenizes": (table(text=["a whale", "it was late"], label=[0, 1]), lambda b: {**english()(column(b, "text"), padding=True, return_tensors="pt"), "labels": T(column(b, "label"))}),
+    "picks-fields": (table(x=IMAGES, y=range(4), path=list("abcd")), lambda b: (torch.stack(column(b, "x")), T(column(b, "y")))),
+    "normalises": (table(x=IMAGES), lambda b: {"x": default_collate(b)["x"] * 2 - 1}),
+    "permutes": (table(x=IMAGES), lambda b: {"x": default_collate(b)["x"].permute(0, 2, 3, 1)}),
+    "mixup": (list(zip(IMAGES, range(4))), mixup),
+    "skips-none": ([PAIRS[0], None, PAIRS[1]], lambda b: PadCollator(mask=True)([s for s in b if s])),
+    "pops-labels": (tokens(label=[0, 1, 0, 1]), pops_labels),
+    "flattening": (tokens(), hf.DataCollatorWithFlattening()),
+    "multiple-choice": (table(input_ids=[IDS[:2], IDS[2:]], label=[0, 1]), hf.DataCollatorForMultipleChoice(english())),
+    "padded-beforehand": (table(input_ids=[[5, 6, 0], [7, 8, 9]], attention_mask=[[1, 1, 0], [1, 1, 1]]), hf.DataCollatorForLanguageModeling(english(), mlm=False)),
+}
+# fmt: on
+
+
+@pytest.mark.parametrize("name", HEALTHY)
+def test_healthy_batch_gets_no_warning(name):
+    report = explain(*HEALTHY[name])
+    assert report.ok and "could not be compared" not in str(report), report
+
+
+rows = st.lists(st.lists(st.integers(0, 7), min_size=1, max_size=7), min_size=1, max_size=5)
+
+
+@given(rows, rows, st.sampled_from(["right", "left"]), st.sampled_from([None, 4, 8]))
+def test_right_collators_get_no_warning_on_any_ids(ids, targets, side, multiple):
+    tokenizer, options = english(side), {"pad_to_multiple_of": multiple}
+    plain = [[token + 5 for token in row] for row in ids]
+    pairs = [(T([*row[:4], 9, *row[4:]]), index % 2) for index, row in enumerate(ids)]
+    for samples, collate in [
+        (
+            tokens(ids, label=[row[0] for row in ids]),
+            hf.DataCollatorWithPadding(tokenizer, **options),
+        ),
+        (
+            tokens(ids, labels=[r[::-1] for r in ids]),
+            hf.DataCollatorForTokenClassification(tokenizer, **options),
+        ),
+        (tokens(ids, labels=targets), hf.DataCollatorForSeq2Seq(tokenizer, **options)),
+        (tokens(plain), hf.DataCollatorForLanguageModeling(tokenizer, mlm=False, **options)),
+        (tokens(plain), hf.DataCollatorForLanguageModeling(tokenizer, **options)),
+        (tokens(ids, labels=targets), PadCollator.for_tokenizer(tokenizer, multiple)),
+        (tokens([[*row, 9, 2] for row in ids]), CausalLMCollator(pad_is_eos(side), multiple)),
+        (tokens(plain), MaskedLMCollator(tokenizer, multiple)),
+        (tokens([[*row, 9] for row in plain]), PackingCollator(tokenizer, 12)),
+        (
+            pairs,
+            PadCollator(side=side, multiple_of=multiple, max_length=5, lengths=True, mask=True),
+        ),
+    ]:
+        report = explain(samples, collate)
+        assert report.ok, f"{type(collate).__name__} on {samples}\n{report}"
+
+
+scalars = st.sampled_from(
+    [None, 1, 0.5, "a", True, T(1), T([1, 2]), T([]), np.ones((1, 2)), [], {}]
+)
+keys = st.sampled_from(["input_ids", "labels", "attention_mask", "lengths"])
+anything = st.recursive(
+    scalars,
+    lambda inner: (
+        st.lists(inner, max_size=3) | st.tuples(inner, inner) | st.dictionaries(keys, inner)
+    ),
+    max_leaves=5,
+)
+
+
+@given(st.lists(anything, min_size=1, max_size=3), st.integers(1, 2), anything)
+def test_any_samples_and_any_batch_get_a_report(samples, repeats, batch):
+    samples = samples * repeats
+    for collate in (
+        default_collate,
+        PadCollator(),
+        hf.default_data_collator,
+        list,
+        lambda _: batch,
+    ):
+        try:
+            collate(samples)
+        except Exception:
+            assert explain(samples, collate).findings[0].severity == "error"
+        else:
+            assert "could not be compared" not in str(explain(samples, collate))
+
+
+def test_two_faults_are_both_named_and_innocent_fields_are_not():
+    samples = table(a=[T(r) for r in IDS], name=["x", "yy", "z", "w"], b=[1, None, 2, 3])
+    assert [f.field for f in explain(samples).findings] == ["a", "b"]
+    assert [f.field for f in explain(tokens(labels=TAGS), hf_padding()).findings] == ["labels"]
+
+
+def test_report_reads_as_text_and_keeps_html_out():
+    report = explain([{"<b>": 1}, {"<b>": None}, {"<b>": 2}])
+    assert "✗ error in field '<b>', sample 1" in str(report)
+    assert "&lt;b&gt;" in report._repr_html_()
+    assert explain(tokens(), hf_padding()).padding_share == 9 / 24
+
+
+def test_random_state_is_left_alone():
+    state = torch.get_rng_state()
+    explain(tokens(), MaskedLMCollator(english()))
+    assert state.equal(torch.get_rng_state())
