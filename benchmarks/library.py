@@ -1,0 +1,129 @@
+"""The library against its peers, on one thread: python benchmarks/library.py"""
+
+import subprocess
+import sys
+import tracemalloc
+from collections.abc import Callable
+from functools import partial
+from itertools import chain
+from typing import Any
+
+import numpy as np
+import torch
+import transformers as hf
+from common import against, best_seconds, heading, log_normal_lengths, row
+from torch.nn.utils.rnn import pad_sequence
+
+from course_lib import BucketBatchSampler, MaskedLMCollator, PadCollator, data, pad
+
+TOKENIZER = data.english_tokenizer()
+SAMPLES = 2048
+
+
+def batches_of(size: int, labels: str) -> list[list[dict[str, Any]]]:
+    rng, samples = np.random.default_rng(0), []
+    for length, other in zip(log_normal_lengths(SAMPLES), log_normal_lengths(SAMPLES, seed=1)):
+        sample: dict[str, Any] = {"input_ids": rng.integers(5, 4000, length).tolist()}
+        sample["attention_mask"] = [1] * length
+        shapes: dict[str, Any] = {"scalar": (), "token": length, "target": other}
+        if labels in shapes:
+            sample["labels"] = rng.integers(
+                0, 4000 if labels == "target" else 9, shapes[labels]
+            ).tolist()
+        samples.append(sample)
+    return [samples[start : start + size] for start in range(0, SAMPLES, size)]
+
+
+def over(batches: list[Any], collate: Callable[[Any], Any]) -> Callable[[], None]:
+    def epoch() -> None:
+        for batch in batches:
+            collate(batch)
+
+    return epoch
+
+
+def only_read(batch: list[dict[str, Any]]) -> None:
+    """The floor: every list into a flat array, with no padding and no validation."""
+    for key, value in batch[0].items():
+        if isinstance(value, list):
+            rows = [sample[key] for sample in batch]
+            np.fromiter(chain.from_iterable(rows), np.int64, sum(map(len, rows)))
+
+
+def peak_over_size(collate: Callable[[Any], Any], batch: Any) -> float:
+    """NumPy reports its buffers to tracemalloc, and torch reports its own to its profiler."""
+    with torch.profiler.profile(profile_memory=True) as profile:
+        collate(batch)
+    in_torch = sum(max(event.self_cpu_memory_usage, 0) for event in profile.events() or ())
+    tracemalloc.start()
+    result = collate(batch)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    tensors = result.values() if isinstance(result, dict) else result
+    return (peak + in_torch) / sum(tensor.nbytes for tensor in tensors)
+
+
+def collators() -> None:
+    padding, masking = PadCollator.for_tokenizer(TOKENIZER), MaskedLMCollator(TOKENIZER)
+    pairs: list[Any] = [
+        (hf.DataCollatorWithPadding, padding, "scalar"),
+        (hf.DataCollatorForTokenClassification, padding, "token"),
+        (hf.DataCollatorForSeq2Seq, padding, "target"),
+        (hf.DataCollatorForLanguageModeling, masking, "none"),
+    ]
+    columns = ("Peer", "Batch", "Peer, ms", "Ours, ms", "Speed-up", "Ours / floor", "Peak / batch")
+    heading(f"Collators, against transformers {hf.__version__}", *columns)
+    for peer, ours, labels in pairs:
+        for size in (8, 64, 256):
+            batches = batches_of(size, labels)
+            times = best_seconds([over(batches, f) for f in (peer(TOKENIZER), ours, only_read)])
+            target = 10 if ours is masking else 5 if size == 8 else 15
+            each = [f"{1000 * seconds / len(batches):.3f}" for seconds in times[:2]]
+            ratios = against(times[0] / times[1], target), f"{times[1] / times[2]:.2f}"
+            row(peer.__name__, size, *each, *ratios, f"{peak_over_size(ours, batches[0]):.2f}")
+
+
+def with_torch(rows: list[torch.Tensor]) -> Any:
+    values, lengths = pad_sequence(rows, batch_first=True), torch.tensor([len(r) for r in rows])
+    return values, lengths, torch.arange(values.shape[1]) < lengths[:, None]
+
+
+def tensors() -> None:
+    heading("pad, against pad_sequence with lengths and mask", "Batch", "Speed-up", "Peak / batch")
+    for size in (8, 64, 256):
+        batches = [[torch.tensor(s["input_ids"]) for s in b] for b in batches_of(size, "none")]
+        theirs, ours = best_seconds([over(batches, with_torch), over(batches, pad)], rounds=25)
+        row(
+            size,
+            against(theirs / ours, 2 * (size == 256)),
+            f"{peak_over_size(pad, batches[0]):.2f}",
+        )
+
+
+def sampler() -> None:
+    heading("BucketBatchSampler", "Lengths", "Batch size 64, s", "8,192 tokens, s", "sorted(), s")
+
+    def epoch(lengths: list[int], **limit: Any) -> None:
+        list(BucketBatchSampler(lengths, **limit))
+
+    for count in (100_000, 1_000_000, 4_000_000):
+        lengths = log_normal_lengths(count)
+        contenders = [
+            partial(epoch, lengths, batch_size=64),
+            partial(epoch, lengths, max_tokens=8192),
+        ]
+        by_sorting: Any = partial(sorted, range(count), key=lengths.__getitem__)
+        row(f"{count:,}", *(f"{s:.3f}" for s in best_seconds([*contenders, by_sorting], rounds=3)))
+
+
+def importing() -> None:
+    code = "import time, torch; t = time.perf_counter(); from course_lib import pad; "
+    code += "print(time.perf_counter() - t)"
+    seconds = min(float(subprocess.check_output([sys.executable, "-c", code])) for _ in range(3))
+    print(f"\n`from course_lib import pad` after torch: {seconds:.3f} s (target: under 0.1 s)")
+
+
+if __name__ == "__main__":
+    torch.set_num_threads(1)
+    for benchmark in (collators, tensors, sampler, importing):
+        benchmark()
