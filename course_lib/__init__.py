@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from course_lib._learner import check as check
     from course_lib._learner import hint as hint
     from course_lib._learner import judge as judge
+    from course_lib._learner import load_checks as load_checks
     from course_lib._learner import predict as predict
     from course_lib._learner import quiz as quiz
     from course_lib._learner import solution as solution
@@ -25,6 +26,9 @@ if TYPE_CHECKING:
     from course_lib.batching.padding import Padded as Padded
     from course_lib.batching.padding import pad as pad
     from course_lib.batching.sampler import BucketBatchSampler as BucketBatchSampler
+    from course_lib.checking.exercise import Exercise as Exercise
+    from course_lib.checking.exercise import Mistake as Mistake
+    from course_lib.checking.exercise import Wrong as Wrong
     from course_lib.checking.verdict import Verdict as Verdict
     from course_lib.display.batches import show_batch as show_batch
     from course_lib.display.plots import plot_bars as plot_bars
@@ -38,7 +42,7 @@ if TYPE_CHECKING:
     from course_lib.doctor.report import Report as Report
 
 _NAMES = {
-    "_learner": "check hint judge predict quiz solution yours_or_worked",
+    "_learner": "check hint judge load_checks predict quiz solution yours_or_worked",
     "_workers": "enable_notebook_workers",
     "batching.collator": "PadCollator",
     "batching.devices": "pick_device to_device",
@@ -46,6 +50,7 @@ _NAMES = {
     "batching.masks": "length_mask masked_loss masked_mean",
     "batching.padding": "Padded pad",
     "batching.sampler": "BucketBatchSampler",
+    "checking.exercise": "Exercise Mistake Wrong",
     "checking.verdict": "Verdict",
     "display.batches": "show_batch",
     "display.plots": "plot_bars plot_curves plot_histogram show_images",

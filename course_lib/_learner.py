@@ -2,15 +2,19 @@
 
 import os
 from collections import Counter
+from pathlib import Path
 from typing import Any
 
 from course_lib import exercises as course
+from course_lib._assignments import handout_exercises
 from course_lib._lesson_files import run_answer, worked_source
+from course_lib.checking.exercise import Exercise
 from course_lib.checking.judging import judge_exercise
 from course_lib.checking.verdict import Verdict
 from course_lib.display import messages
 
 _hints_taken: Counter[str] = Counter()
+from_assignments: dict[str, Exercise] = {}
 
 
 class CheckNotPassed(AssertionError):
@@ -20,9 +24,18 @@ class CheckNotPassed(AssertionError):
         return [str(self)]
 
 
+def _exercises() -> dict[str, Exercise]:
+    return course.exercises() | from_assignments
+
+
+def load_checks(path: str | os.PathLike[str]) -> None:
+    """Make the exercises of an assignment's handout known to `check` and `hint`."""
+    from_assignments.update({item.id: item for item in handout_exercises(Path(path))})
+
+
 def judge(exercise_id: str, answer: Any, *, seed: int = 0) -> Verdict:
     """The verdict on an answer. Never raises, displays or records. `seed` picks the cases."""
-    known = course.exercises()
+    known = _exercises()
     if isinstance(exercise_id, str) and exercise_id in known:
         return messages.displayable(judge_exercise(known[exercise_id], answer, seed))
     message = f"✗ {course.not_found('exercise', exercise_id, known)}"
@@ -41,27 +54,33 @@ def check(exercise_id: str, answer: Any) -> Verdict:
 
 def hint(exercise_id: str) -> None:
     """Show the next of the exercise's three hints, below those already taken."""
-    if exercise := _find("exercise", exercise_id, course.exercises()):
-        _hints_taken[exercise_id] = taken = min(_hints_taken[exercise_id] + 1, 3)
-        lines = [f"Hint {n} of 3: {text}" for n, text in enumerate(exercise.hints[:taken], 1)]
-        more = "Run this again for the next hint."
-        lines.append(more if taken < 3 else f'solution("{exercise_id}") shows a worked answer.')
-        messages.show_note("\n\n".join(lines))
+    if exercise := _find("exercise", exercise_id, _exercises()):
+        _hints_taken[exercise_id] += 1
+        taken, total = exercise.hints[: _hints_taken[exercise_id]], len(exercise.hints)
+        lines = [f"Hint {n} of {total}: {text}" for n, text in enumerate(taken, 1)]
+        if len(taken) < total:
+            lines.append("Run this again for the next hint.")
+        elif exercise_id not in from_assignments:
+            lines.append(f'solution("{exercise_id}") shows a worked answer.')
+        messages.show_note("\n\n".join(lines) or "This exercise has no hints.")
 
 
 def solution(exercise_id: str) -> None:
     """Show the worked answer."""
-    if exercise := _find("exercise", exercise_id, course.exercises()):
-        messages.show_code(worked_source(course.lesson_of(exercise), exercise_id))
+    if exercise := _find("exercise", exercise_id, _exercises()):
+        if exercise_id in from_assignments:
+            messages.show_note("An assignment's worked answers stay with the instructor.")
+        else:
+            messages.show_code(worked_source(course.lesson_of(exercise), exercise_id))
 
 
 def yours_or_worked(exercise_id: str, answer: Any) -> Any:
     """Your answer if it passes, else the worked one, so that later cells can run. Says which."""
-    known = course.exercises()
+    known = _exercises()
     if exercise_id not in known:
         raise ValueError(course.not_found("exercise", exercise_id, known))
     name = known[exercise_id].name
-    if judge(exercise_id, answer).passed:
+    if exercise_id in from_assignments or judge(exercise_id, answer).passed:
         print(f"Using your {name}.")
         return answer
     print(f"Using the worked {name} until yours passes.")

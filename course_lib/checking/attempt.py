@@ -32,8 +32,10 @@ def attempt(exercise: Exercise, answer: Any, case: Inputs) -> Attempt:
     expected = exercise.expected(**reference) if exercise.expected else None
     result = _assess(exercise, case, expected, *_use(exercise, answer, given))
     if result.wrong is None:
-        wrong = _changed_input(case, given) or _wrong_gradient(
-            result.trial, reference, given, exercise
+        wrong = (
+            _changed_input(case, given)
+            or _left_the_cpu(result.trial.got)
+            or _wrong_gradient(result.trial, reference, given, exercise)
         )
         return replace(result, wrong=wrong)
     return result
@@ -87,9 +89,7 @@ def _use(
     guard = Guard(exercise.forbids)
     try:
         with guard.watching():
-            if exercise.run:
-                return exercise.run(answer, **inputs), None, guard
-            return answer if exercise.is_value else answer(*inputs.values()), None, guard
+            return exercise.use(answer, inputs), None, guard
     except (Exception, Endless, SystemExit) as error:
         return None, error, guard
 
@@ -115,6 +115,14 @@ def _assess(
         except Wrong as wrong:
             return replace(result, wrong=wrong)
     return result
+
+
+def _left_the_cpu(got: Any) -> Wrong | None:
+    """A fixed `.cuda()` must fail on the learner's GPU too, since the grader has none."""
+    if all(device.type == "cpu" for device in _devices(got)):
+        return None
+    headline = "the inputs are on the CPU, but a tensor in your result is not."
+    return Wrong("device", headline, "Take the device from an input, and do not name one.")
 
 
 def _changed_input(case: Inputs, given: Inputs) -> Wrong | None:

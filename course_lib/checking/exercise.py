@@ -1,5 +1,6 @@
 """What an author writes to define an exercise."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from random import Random
@@ -55,7 +56,8 @@ class Exercise:
     """A contract, the cases that try it and the mistakes that it can name.
 
     cases:      yields dicts of named inputs from a seeded `Random`, smallest first.
-    expected:   `expected(**inputs)` is the right result, written as plain loops.
+    expected:   `expected(**inputs)` is the right result, written as plain loops. In an assignment
+                it may be left out, and the worked answer takes its place.
     verify:     raises `Wrong` if a `Trial` breaks a property. It runs after `expected` is met.
     run:        `run(answer, **inputs)` uses the answer and returns what there is to compare. By
                 default the answer is called with the inputs, in order.
@@ -71,7 +73,8 @@ class Exercise:
     """
 
     id: str
-    hints: tuple[str, str, str]
+    hints: Sequence[str] = ()
+    points: float = 1
     cases: Callable[[Random], Iterable[Inputs]] = lambda rng: [{}]
     expected: Callable[..., Any] | None = None
     verify: Callable[[Trial], None] | None = None
@@ -87,12 +90,17 @@ class Exercise:
     tolerance: float = 1e-4
 
     def __post_init__(self) -> None:
-        if len(self.hints) != 3:
-            raise ValueError(f"Exercise {self.id!r} has {len(self.hints)} hints; it needs three.")
-        if self.expected is None and self.verify is None:
-            raise ValueError(f"Exercise {self.id!r} cannot fail: give it `expected` or `verify`.")
+        if not re.fullmatch(r"[a-z][a-z0-9]*(-[a-z0-9]+)*", self.id) or len(self.id) > 56:
+            raise ValueError(f"An exercise id looks like 'pad-lists', which {self.id!r} does not.")
+        if not self.points >= 0:
+            raise ValueError(f"Exercise {self.id!r} cannot be worth {self.points} points.")
         if not self.name:
             object.__setattr__(self, "name", self.id.replace("-", "_"))
+
+    def use(self, answer: Any, inputs: Inputs) -> Any:
+        if self.run:
+            return self.run(answer, **inputs)
+        return answer if self.is_value else answer(*inputs.values())
 
 
 @dataclass(frozen=True)

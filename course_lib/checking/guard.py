@@ -47,6 +47,24 @@ def own_randomness(seed: int) -> Iterator[None]:
         torch.set_rng_state(states[2])
 
 
+@contextlib.contextmanager
+def torch_defaults() -> Iterator[None]:
+    """A verdict must not depend on what an earlier cell, or an earlier answer, left switched on."""
+    dtype = torch.get_default_dtype()
+    is_on_cpu = torch.get_default_device().type == "cpu"
+    torch.set_default_dtype(torch.float32)
+    try:
+        with (
+            torch.inference_mode(False),
+            torch.enable_grad(),
+            torch.autocast("cpu", enabled=False),
+            contextlib.nullcontext() if is_on_cpu else torch.device("cpu"),
+        ):
+            yield
+    finally:
+        torch.set_default_dtype(dtype)
+
+
 class Guard:
     """Wraps one use of the answer. Afterwards it holds what was printed and what was borrowed."""
 

@@ -7,13 +7,11 @@ from collections.abc import Iterator, Sequence
 from random import Random
 from typing import Any
 
-import torch
-
 from course_lib.checking.attempt import Attempt, attempt, attempt_on_device
 from course_lib.checking.compare import same
 from course_lib.checking.errors import check_signature, is_stub, summary
 from course_lib.checking.exercise import Exercise, Inputs, Mistake, Trial, Wrong
-from course_lib.checking.guard import Endless, own_randomness
+from course_lib.checking.guard import Endless, own_randomness, torch_defaults
 from course_lib.checking.nested import at, rebuild
 from course_lib.checking.render import LINE_WIDTH, count, lines_of, table
 from course_lib.checking.verdict import CHECKER_FAULT, Verdict
@@ -22,17 +20,8 @@ from course_lib.checking.verdict import CHECKER_FAULT, Verdict
 def judge_exercise(exercise: Exercise, answer: Any, seed: int = 0) -> Verdict:
     """Never raises, short of an interrupt."""
     try:
-        with (
-            own_randomness(seed),
-            torch.inference_mode(False),
-            torch.enable_grad(),
-            warnings.catch_warnings(action="ignore"),
-        ):
-            # Lessons may change the default device, and the cases are meant for the CPU.
-            if torch.get_default_device().type == "cpu":
-                return _judge(exercise, answer, seed)
-            with torch.device("cpu"):
-                return _judge(exercise, answer, seed)
+        with own_randomness(seed), torch_defaults(), warnings.catch_warnings(action="ignore"):
+            return _judge(exercise, answer, seed)
     except Exception as error:
         message = (
             f"? {exercise.id}: the check itself broke. That is our fault, and says nothing about "
@@ -45,8 +34,8 @@ def _judge(exercise: Exercise, answer: Any, seed: int) -> Verdict:
     if answer is Ellipsis or _is_blank_form(answer):
         return _not_attempted(exercise, "`...`")
     cases = list(exercise.cases(Random(seed)))
-    if not cases:
-        raise ValueError("the exercise has no cases")
+    if not cases or not (exercise.expected or exercise.verify):
+        raise ValueError("the exercise cannot fail: it needs cases, and `expected` or `verify`")
     if not exercise.is_value:
         parameters = exercise.parameters
         if parameters is None and exercise.run is None:

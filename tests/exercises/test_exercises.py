@@ -58,6 +58,7 @@ def test_enough_answers_are_on_file(exercise):
     named = {answer.mistake for answer in WRONG if answer.exercise_id == exercise.id}
     assert sum(answer.exercise_id == exercise.id for answer in RIGHT) >= 2
     assert len(named) >= 3
+    assert len(exercise.hints) == 3
     assert {mistake.name for mistake in exercise.mistakes} <= named, "a diagnosis is never tested"
 
 

@@ -1,0 +1,121 @@
+"""What can be graded: a built-in lesson or an instructor's own assignment, with its checks."""
+
+import runpy
+import traceback
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from course_lib._lesson_files import NOTEBOOKS, code_cells, lesson_file, run_with_imports
+from course_lib.checking.compare import same
+from course_lib.checking.errors import summary
+from course_lib.checking.exercise import Exercise, Inputs
+from course_lib.exercises import lessons
+
+CASES_FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """Plain data, so that it can be sent to the process that runs the checks."""
+
+    name: str
+    template: dict[str, str]  # the handout's code cells, by id
+    worked: dict[str, str] = field(default_factory=dict)  # the same, with the answers
+    checks_file: str | None = None
+    hidden_files: list[str] = field(default_factory=list)
+
+    def exercises(self) -> list[Exercise]:
+        if self.checks_file is None:
+            return list(lessons()[self.name[:2]].exercises)
+        return [
+            item if item.expected or item.verify else replace(item, expected=self._reference(item))
+            for item in defined_in(Path(self.checks_file))
+        ]
+
+    def worked_answer(self, exercise: Exercise) -> Any:
+        source = self.worked[f"answer-{exercise.id}"]
+        namespace = run_with_imports(source, self.worked.values(), f"<worked {exercise.id}>")
+        if exercise.name not in namespace:
+            raise ValueError(f"The cell for {exercise.id!r} does not define `{exercise.name}`.")
+        return namespace[exercise.name]
+
+    def _reference(self, exercise: Exercise) -> Callable[..., Any]:
+        answer = self.worked_answer(exercise)
+        return lambda **inputs: exercise.use(answer, inputs)
+
+    def hidden_checks(self) -> dict[str, Exercise]:
+        """Each is the visible exercise with other cases."""
+        cases: dict[str, Any] = {}
+        for path in self.hidden_files:
+            cases |= hidden_cases(Path(path))
+        return {e.id: replace(e, cases=cases[e.id]) for e in self.exercises() if e.id in cases}
+
+
+def built_in() -> list[Assignment]:
+    return [Assignment(lesson_file(NOTEBOOKS, n).stem, code_cells(NOTEBOOKS, n)) for n in lessons()]
+
+
+def _run_file(path: Path) -> dict[str, Any]:
+    if not path.is_file():
+        raise FileNotFoundError(f"There is no file {path.resolve()}.")
+    try:
+        return runpy.run_path(str(path))
+    except Exception as error:
+        lines = [
+            f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)
+        ]
+        raise ValueError(
+            f"{path.name}{f', line {lines[-1]}' if lines else ''}: {summary(error)}"
+        ) from None
+
+
+def defined_in(path: Path) -> list[Exercise]:
+    found = [value for value in _run_file(path).values() if isinstance(value, Exercise)]
+    ids = [item.id for item in found]
+    if not found:
+        raise ValueError(f"{path.name} defines no Exercise.")
+    if twice := [name for name in ids if ids.count(name) > 1]:
+        raise ValueError(f"{path.name} defines {twice[0]!r} twice.")
+    return found
+
+
+def hidden_cases(path: Path) -> dict[str, Any]:
+    cases = _run_file(path).get("HIDDEN_CASES")
+    if not isinstance(cases, dict) or not all(map(callable, cases.values())):
+        raise ValueError(
+            f"{path.name} must define HIDDEN_CASES, a dict of exercise id to function."
+        )
+    return cases
+
+
+def cases_file(checks_file: Path) -> Path:
+    return checks_file.with_suffix(".pt")
+
+
+def handout_exercises(checks_file: Path) -> list[Exercise]:
+    """A handout has no worked answers, only what they gave for the cases of one seed."""
+    exercises = defined_in(checks_file)
+    if all(item.expected or item.verify for item in exercises):
+        return exercises
+    if not cases_file(checks_file).is_file():
+        raise FileNotFoundError(
+            f"{cases_file(checks_file).name} must be beside {checks_file.name}."
+        )
+    stored = torch.load(cases_file(checks_file), weights_only=True)
+    if stored["format"] > CASES_FORMAT:
+        raise ValueError("This handout was made by a newer workbook. Update yours.")
+    return [
+        _with_results(e, stored["cases"][e.id]) if e.id in stored["cases"] else e for e in exercises
+    ]
+
+
+def _with_results(exercise: Exercise, pairs: Iterable[tuple[Inputs, Any]]) -> Exercise:
+    return replace(
+        exercise,
+        cases=lambda rng: [case for case, _ in pairs],
+        expected=lambda **inputs: next(result for case, result in pairs if same(case, inputs)),
+    )
