@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from course_lib.checking.render import count
 from course_lib.doctor import survey
 from course_lib.doctor.contents import Evidence, pad_is_eos
 from course_lib.doctor.leaves import LABEL_NAMES, Path, as_array, name_of
@@ -178,7 +179,7 @@ def _mask_faults(
     hidden, shown = int((real & ~claimed).sum()), int((claimed & ~real).sum())
     is_about_padding = name in (*_KEEP_MASKS, "mask", "masks", "") or "pad" in name or "src" in name
     if is_about_padding:
-        message = f"It hides {hidden} real tokens and shows {shown} cells of padding."
+        message = f"It hides {count(hidden, 'real token')} and shows {count(shown, 'padded cell')}."
         if trace.filler is not None and hidden:
             message += f" The padding is {trace.filler}, so a comparison of ids cannot be trusted."
         fix = "Build the mask from the lengths before padding, on the side that you pad."

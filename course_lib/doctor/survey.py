@@ -21,8 +21,8 @@ def contrast(descriptions: Sequence[Hashable]) -> tuple[str, int | None]:
         text = f"In this sample it {descriptions[odd[0]]}, while in {others} others it {usual}."
         return text + f" It is also unusual in {len(odd) - 1} more." * (len(odd) > 1), odd[0]
     shown = list(dict.fromkeys(map(str, descriptions)))
-    listed = "; or ".join(shown[:4]) + "; and so on" * (len(shown) > 4)
-    return f"It differs from sample to sample: it {listed}.", None
+    listed = ", and in another it ".join(shown[:2])
+    return f"It differs from sample to sample: in one it {listed}.", None
 
 
 def differs(

@@ -121,5 +121,5 @@ def map_faults(loader: DataLoader, good_batches: list[list[Any]]) -> Iterator[Fi
 def _raised_in_worker(sightings: list[Sighting]) -> Iterator[Finding]:
     if error := next((sighting.error for sighting in sightings if sighting.error), ""):
         message = f"As the loader runs it, the collate function raised {error[:200]}"
-        fix = "In a worker, default_collate takes its dtype and size from the first sample alone."
+        fix = "Give each field one dtype and shape: in a worker, the first sample decides both."
         yield finding("error", "raised-in-worker", (), message, fix)
