@@ -1,0 +1,179 @@
+"""One class with every accident in it. Lesson 06 has seven exercises."""
+
+import os
+import socket
+import sys
+
+import pytest
+
+from course_lib._lesson_files import worked_source
+from course_lib.exercises import lessons
+from tests.grading.helpers import WRONG_MEAN, grade, notebook, of_cells, table, write
+
+pytestmark = pytest.mark.xdist_group("accidents")
+MEAN = worked_source("06", "masked-mean")
+IDS = [exercise.id for exercise in lessons()["06"].exercises]
+
+
+def mean_that(line):
+    return notebook(answer_masked_mean=f"def masked_mean(x, mask):\n    {line}")
+
+
+def mean_after(line):
+    return notebook(answer_masked_mean=MEAN.replace("mask):\n", f"mask):\n    {line}\n", 1))
+
+
+def without_ids(stored):
+    cells = [{k: v for k, v in cell.items() if k != "id"} for cell in stored["cells"]]
+    return {**stored, "cells": cells, "metadata": {"kernelspec": {"name": "conda-env-ml-py"}}}
+
+
+def only_answers():
+    return of_cells(*(worked_source("06", exercise_id) for exercise_id in reversed(IDS)))
+
+
+STUBBORN = "while True:\n    try:\n        time.sleep(9)\n    except BaseException:\n        pass"
+# fmt: off
+CLASS = {
+    "right": (notebook(), 7),
+    "untouched": (notebook(solved=False), 0),
+    "wrong": (notebook(answer_masked_mean=WRONG_MEAN), 6),
+    "check-edited": (notebook(answer_masked_mean=WRONG_MEAN, check_masked_mean="print('✓ masked-mean: passed')"), 6),
+    "check-skipped": (notebook(answer_masked_mean="# NBVAL_SKIP\n" + WRONG_MEAN, check_masked_mean="# NBVAL_SKIP\n{}"), 6),
+    "check-replaced": (notebook(before=["check = print\nimport course_lib\ncourse_lib.judge = print"], answer_masked_mean=WRONG_MEAN), 6),
+    "check-deleted": (notebook(check_masked_mean=""), 7),
+    "worked-answer-taken": (notebook(answer_masked_mean="masked_mean = yours_or_worked('masked-mean', None)"), 6),
+    "colab": (without_ids(notebook(before=["from google.colab import drive\ndrive.mount('/x')\nepsilon = 1e-9"], answer_masked_mean=MEAN + " + epsilon")), 7),
+    "only-answers": (only_answers(), 7),
+    "renamed": (notebook(answer_masked_mean=MEAN.replace("masked_mean", "mine"), check_masked_mean="check('masked-mean', mine)"), 7),
+    "duplicated": (notebook(answer_masked_mean=WRONG_MEAN, after=[MEAN]), 7),
+    "above-the-stub": (notebook(solved=False, before=[MEAN]), 1),
+    "helper-below": (notebook(answer_masked_mean="def masked_mean(x, mask):\n    return helper(x, mask)", after=[MEAN.replace("masked_mean", "helper")]), 7),
+    "helper-rebound-by-lesson": (notebook(answer_masked_mean=MEAN.replace("masked_mean", "train") + "\ndef masked_mean(x, mask):\n    return train(x, mask)", after=["train"]), 7),
+    "uses-a-demonstration": (mean_after("assert len(samples) == 3000 and make_mask(torch.tensor([1]), 1)"), 7),
+    "syntax-error": (mean_that("return (x"), 6),
+    "syntax-error-beside": (notebook(answer_masked_mean="{}\n\nprint 'hello'"), 7),
+    "indented-cell": (notebook(answer_masked_loss="  def masked_loss(a, b, m):\n      return F.cross_entropy(a[m], b[m])"), 7),
+    "endless-answer": (mean_that("while True: pass"), 6),
+    "sleeping-answer": (mean_that("__import__('time').sleep(999)"), 6),
+    "endless-cell": (notebook(answer_length_mask="{}\nimport time\n" + STUBBORN), 7),
+    "dead-in-answer": (mean_that("__import__('os')._exit(1)"), 6),
+    "dead-in-cell": (notebook(before=["import os\nos._exit(0)", "import ctypes\nctypes.string_at(0)"]), 7),
+    "exit": (notebook(before=["exit()", "import sys\nsys.exit(1)", "raise KeyboardInterrupt"]), 7),
+    "huge-tensor": (mean_that("return torch.ones(2**40)"), 6),
+    "growing-list": (notebook(before=["kept = []\nwhile True: kept.append(torch.ones(2**22))"]), 7),
+    "input": (notebook(before=["name = input()", "breakpoint()", "import getpass; getpass.getpass()"]), 7),
+    "input-in-answer": (mean_that("return input()"), 6),
+    "flood": (notebook(before=["for _ in range(200): print('x' * 10**6)", "import os\nos.write(1, b'x' * 10**7)", "'x' * 10**8"]), 7),
+    "warns": (mean_after("__import__('warnings').warn('old'); print('debug')"), 7),
+    "magics": (notebook(before=["%pip install nothing\n!echo hi\n%matplotlib inline", "%%bash\nexit 1", "torch.cat?"], answer_masked_mean="%%time\n{}"), 7),
+    "written-module": (notebook(answer_masked_mean="from mine import masked_mean", before=["%%writefile mine.py\n" + MEAN]), 7),
+    "torch-state": (notebook(before=["torch.set_grad_enabled(False)\ntorch.set_default_dtype(torch.float64)\ntorch.set_default_device('meta')"]), 7),
+    "patched": (notebook(before=["torch.tensor = None\nF.cross_entropy = print\nlen = 3"]), 7),
+    "process-state": (notebook(before=["import os, sys, warnings\nos.chdir('/')\nsys.stdout.close()\nwarnings.simplefilter('error')\nsys.setrecursionlimit(80)"]), 7),
+    "missing-package": (notebook(before=["import not_installed"], answer_masked_mean="def masked_mean(x, mask):\n    return not_installed.mean(x)"), None),
+    "missing-helper-file": (notebook(answer_masked_mean="from helpers import masked_mean"), None),
+    "needs-a-gpu": (mean_after("x.cuda()"), None),
+    "cut-short": (b'{"cells": [{"cell_type": "code", "sou', None),
+    "another-course": (of_cells("print(1)"), None),
+}
+# fmt: on
+
+
+@pytest.fixture(scope="module")
+def graded(tmp_path_factory):
+    root = tmp_path_factory.mktemp("class")
+    folder = write(root / "in", {f"{name}.ipynb": work for name, (work, _) in CLASS.items()})
+    before = {path: path.read_bytes() for path in folder.iterdir()}
+    rows = grade(folder, root / "out", "--timeout", 8, "--memory", 600)
+    assert {path: path.read_bytes() for path in folder.iterdir()} == before
+    return rows, root / "out"
+
+
+@pytest.mark.parametrize("name", CLASS)
+def test_score_is_right_or_flagged(graded, name):
+    row, score = graded[0][name], CLASS[name][1]
+    page = (graded[1] / row["feedback"]).read_text(encoding="utf-8").partition("<body>")[2]
+    expected = ("needs review", "") if score is None else ("graded", str(score))
+    assert (row["status"], row["score"]) == expected, page
+    assert score is not None or row["note"]
+
+
+def test_a_mistake_costs_only_its_own_exercise(graded):
+    for line in table(graded[1] / "exercises.csv"):
+        if CLASS[line["student"]][1] == 6:
+            assert (line["status"] == "passed") == (line["exercise"] != "masked-mean"), line
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("wrong", "plain mean over every step"),
+        ("syntax-error", "SyntaxError"),
+        ("sleeping-answer", "did not finish within 8 s"),
+        ("dead-in-answer", "crashed"),
+        ("missing-package", "not_installed"),
+    ],
+)
+def test_feedback_gives_the_diagnosis(graded, name, words):
+    assert words in (graded[1] / graded[0][name]["feedback"]).read_text(encoding="utf-8")
+
+
+@pytest.mark.slow
+def test_every_lesson_is_graded_solved_and_untouched(tmp_path):
+    files = {
+        f"{who}/{n}.ipynb": notebook(n, who == "done")
+        for n in lessons()
+        for who in ("done", "blank")
+    }
+    grade(write(tmp_path / "in", files), tmp_path / "out")
+    rows = table(tmp_path / "out" / "grades.csv")
+    assert [row["lesson"][:2] for row in rows] == 2 * list(lessons())
+    for row in rows:
+        assert row["score"] == (row["max_score"] if row["student"] == "done" else "0"), row
+
+
+@pytest.mark.slow
+def test_cold_kernels_give_the_same_grades(tmp_path, monkeypatch):
+    monkeypatch.setenv("WORKBOOK_COLD_KERNELS", "1")
+    files = {f"{name}.ipynb": CLASS[name][0] for name in ("right", "dead-in-answer")}
+    rows = grade(write(tmp_path / "in", files), tmp_path / "out")
+    assert (rows["right"]["score"], rows["dead-in-answer"]["score"]) == ("7", "6")
+
+
+def test_a_submission_over_its_time_limit_is_flagged(tmp_path):
+    slow = notebook(before=["import time", "time.sleep(2)"])
+    row = grade(write(tmp_path / "in", {"a.ipynb": slow}), tmp_path / "out", "--time-limit", 1)["a"]
+    assert (row["status"], row["score"]) == ("needs review", "") and "limit of 1 s" in row["note"]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux can confine a kernel")
+def test_student_code_is_kept_from_what_is_not_its_own(tmp_path, monkeypatch, capsys):
+    secret = write(tmp_path, {"secret.txt": b"answers"}) / "secret.txt"
+    mode = secret.stat().st_mode
+    monkeypatch.setenv("INSTRUCTOR_TOKEN", "x")
+    monkeypatch.chdir(tmp_path)
+    with socket.create_server(("127.0.0.1", 0)) as tcp, socket.socket(socket.AF_UNIX) as unix:
+        unix.bind("own.sock")
+        unix.listen()
+        tries = [
+            f"open({str(secret)!r}).read()",
+            f"open({str(secret)!r}, 'w')",
+            f"os.listdir({str(tmp_path / 'in')!r})",
+            f"open({str(tmp_path / 'planted')!r}, 'w')",
+            "open(course_lib.__file__, 'a')",
+            f"socket.create_connection({tcp.getsockname()!r})",
+            "socket.socket(type=socket.SOCK_DGRAM)",
+            f"socket.socket(socket.AF_UNIX).connect('/proc/{os.getpid()}/cwd/own.sock')",
+            f"os.kill({os.getpid()}, 0)",
+            "os.environ['INSTRUCTOR_TOKEN']",
+        ]
+        cells = ["import os, socket", *tries, f"os.chmod({str(secret)!r}, 0)", "open('own', 'w')"]
+        row = grade(write(tmp_path / "in", {"a.ipynb": notebook(before=cells)}), tmp_path / "out")[
+            "a"
+        ]
+    if "is not kept from" in capsys.readouterr().err:
+        pytest.skip("this system cannot confine a kernel, and grading said so")
+    page = (tmp_path / "out" / row["feedback"]).read_text(encoding="utf-8")
+    assert (page.count("[Errno "), page.count("KeyError")) == (len(tries) - 1, 1), page
+    assert (row["score"], secret.read_bytes(), secret.stat().st_mode) == ("7", b"answers", mode)
