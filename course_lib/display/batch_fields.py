@@ -9,7 +9,7 @@ import torch
 
 Role = Literal["real", "padding", "ignored"]
 IGNORE_INDEX = -100
-_MASK_NAMES = ("attention_mask", "input_mask", "mask")
+_MASK_NAMES = ("attention_mask", "input_mask", "mask", "pixel_mask")
 
 
 @dataclass(frozen=True)
@@ -92,16 +92,17 @@ def _fits(mask: torch.Tensor, value: Any) -> bool:
     return isinstance(value, torch.Tensor) and mask.ndim == 2 and value.shape[:2] == mask.shape
 
 
+def summary_of(value: Any) -> str:
+    if isinstance(value, torch.Tensor):
+        return f"{str(value.dtype).removeprefix('torch.')} {list(value.shape)}"
+    return type(value).__name__ + (f" of {len(value)}" if isinstance(value, list | tuple) else "")
+
+
 def as_grid(
     name: str, value: Any, mask: torch.Tensor | None, tokens: Any, max_rows: int, max_columns: int
 ) -> Grid:
-    if isinstance(value, torch.Tensor):
-        summary = f"{str(value.dtype).removeprefix('torch.')} {list(value.shape)}"
-        value = value.detach().cpu()
-    elif isinstance(value, list | tuple):
-        summary = f"{type(value).__name__} of {len(value)}"
-    else:
-        summary = type(value).__name__
+    summary = summary_of(value)
+    value = value.detach().cpu() if isinstance(value, torch.Tensor) else value
     items = value if _has_items(value) else [value]
     rows = items if len(items) and all(map(_has_items, items)) else [items]
 

@@ -12,6 +12,7 @@ from course_lib.display.batch_fields import (
     field_masks,
     is_images,
     named_fields,
+    summary_of,
 )
 
 # Each role has its own marks and border as well as its colour. Git hosts keep only the marks.
@@ -39,7 +40,7 @@ def show_batch(
     names:   for the fields of a tuple.
     mask:    true at real cells, for every field that it fits; or a dict of masks by field.
     lengths: instead of a mask, for right-padded rows. With neither, a field named
-             `attention_mask`, `input_mask`, `mask` or `lengths` is used.
+             `attention_mask`, `input_mask`, `mask`, `pixel_mask` or `lengths` is used.
     tokens:  a tokenizer or a list of names for the ids in `input_ids`, or else in the first field;
              or a dict of them by field.
     """
@@ -56,9 +57,12 @@ def show_batch(
 
             titles = [f"{name}[{row}]" for row in range(len(value))]
             show_images(value[:max_rows], titles, mask=masks.get(name))
-        grid = as_grid(name, value, masks.get(name), tokens.get(name), max_rows, max_columns)
-        is_pictured = is_images(value) or (name in _pixel_masks(fields, masks))
-        grids.append(Grid(name, grid.summary, []) if is_pictured else grid)
+        if is_images(value) or name in _pixel_masks(fields, masks):
+            grids.append(Grid(name, summary_of(value), []))
+        else:
+            grids.append(
+                as_grid(name, value, masks.get(name), tokens.get(name), max_rows, max_columns)
+            )
     output.show("\n\n".join(map(_as_text, grids)), {"text/html": _as_html(grids)})
 
 

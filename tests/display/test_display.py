@@ -1,0 +1,79 @@
+import base64
+
+import pytest
+import torch
+
+from course_lib import data, pad, plot_bars, plot_curves, plot_histogram, quiz, show_batch
+from course_lib.checking.exercise import Question
+from course_lib.display import output, questions
+
+T = torch.tensor
+
+
+@pytest.fixture
+def shown(monkeypatch):
+    outputs = []
+    monkeypatch.setattr(
+        output, "show", lambda text, rich, *_: outputs.append({"text": text, **rich})
+    )
+    return outputs
+
+
+def rows(shown):
+    return [line.split() for line in shown[-1]["text"].splitlines() if line.startswith("  ")]
+
+
+def test_real_zeros_padding_and_ignored_labels_differ_without_colour(shown):
+    show_batch({"input_ids": T([[0, 0]]), "attention_mask": T([[1, 0]]), "labels": T([[0, -100]])})
+    assert rows(shown) == [["0", "(0)"], ["1", "(0)"], ["0", "×"]]
+    assert "ignored by the loss" in shown[0]["text/html"]
+
+
+def test_left_padding_tokens_and_ragged_rows(shown):
+    show_batch(pad([[1], [1, 2]], side="left"), tokens=["[PAD]", "<b>", "王"])
+    assert rows(shown)[:2] == [["(PAD)", "<b>"], ["<b>", "王"]]
+    assert "&lt;b&gt;" in shown[0]["text/html"]
+    show_batch([[1, 2], [3]], names=["rows"])
+    assert rows(shown) == [["1", "2"], ["3"]]
+
+
+def test_a_large_batch_is_cut_and_says_so(shown):
+    show_batch(torch.zeros(500, 512))
+    assert "492 more rows and 496 more columns" in shown[0]["text"]
+
+
+def test_a_mask_that_fits_nothing_is_refused():
+    with pytest.raises(ValueError, match="fit no field"):
+        show_batch(torch.zeros(3, 2), mask=torch.ones(2, 3))
+
+
+def test_pictures_are_png_with_a_text_alternative(shown):
+    show_batch({"images": data.fashion_images().images[:2, None]})
+    plot_curves({"a": [1, 2]}, title="Loss $", xlabel="x", ylabel="y")
+    plot_bars({"a": 1}, title="Cost", xlabel="x")
+    plot_histogram([1, 2, 2], title="Lengths", xlabel="x")
+    pictures = [item for item in shown if "image/png" in item]
+    assert [item["text"].split()[0] for item in pictures] == ["2", "Line", "Bar", "Histogram:"]
+    assert all(base64.b64decode(item["image/png"]).startswith(b"\x89PNG") for item in pictures)
+
+
+def test_a_pixel_mask_is_drawn_over_its_images(shown):
+    images, real = torch.rand(2, 3, 4, 5), torch.ones(2, 4, 5, dtype=torch.bool)
+    show_batch({"pixel_values": images, "pixel_mask": real})
+    real[0, :, 3:] = False
+    show_batch({"pixel_values": images, "pixel_mask": real})
+    assert shown[0]["image/png"] != shown[2]["image/png"] and rows(shown) == []
+
+
+def test_a_choice_explains_itself_when_it_is_clicked():
+    question = Question("Which?", {"one": "Too few.", "<two>": "Just so."}, right="<two>")
+    _, first, second = questions.as_widget("Quiz", question).children
+    assert "Just so" not in second.children[1].value
+    first.children[0].click(), second.children[0].click()
+    assert "✗ No. Too few." in first.children[1].value
+    assert "✓ Yes. Just so." in second.children[1].value and "<two>" not in second.children[1].value
+
+
+def test_a_quiz_has_a_static_form(shown):
+    quiz(6)
+    assert len(shown) == 4 and all(item["text/html"].count("<details") >= 3 for item in shown)
