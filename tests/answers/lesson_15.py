@@ -1,0 +1,275 @@
+import time
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import torch
+from torch.utils.data._utils.pin_memory import pin_memory
+
+import course_lib
+from tests.answers import equivalent, right, wrong
+
+# time-split
+
+
+@right("time-split")
+def by_subtraction(loader, step, synchronize, clock):
+    start, working = clock(), 0
+    for batch in loader:
+        synchronize()
+        working -= clock()
+        step(batch)
+        synchronize()
+        working += clock()
+    return [clock() - start - working, working]
+
+
+@right("time-split")
+def from_marks(loader, step, synchronize, clock):
+    marks, batches = [clock()], iter(loader)
+    for _ in range(len(loader)):
+        batch = next(batches)
+        marks.append(clock())
+        step(batch)
+        synchronize()
+        marks.append(clock())
+    return np.diff(marks)[::2].sum(), np.diff(marks)[1::2].sum()
+
+
+wrong("time-split", "not-synchronized", "queue its work")(
+    lambda loader, step, synchronize, clock: from_marks(loader, step, lambda: None, clock)
+)
+wrong("time-split", "real-clock", "pretend")(
+    lambda loader, step, synchronize, clock: from_marks(loader, step, synchronize, time.thread_time)
+)
+wrong("time-split", "swapped", "Waiting comes first")(lambda *given: from_marks(*given)[::-1])
+wrong("time-split", "start-up-missed", "iter(loader)")(
+    lambda loader, *rest: by_subtraction(iter(loader), *rest)
+)
+wrong("time-split", "not-one-epoch", "fetch 0, fetch 1")(
+    lambda loader, *rest: by_subtraction(list(loader), *rest)
+)
+wrong("time-split", "fetch-not-timed", "`for` line")(lambda *given: (0.0, from_marks(*given)[1]))
+
+
+@wrong("time-split", "never-restarted", "earlier batches")
+def waits_from_the_start(loader, step, synchronize, clock):
+    start, waiting, working = clock(), 0, 0
+    for batch in loader:
+        arrived = clock()
+        step(batch)
+        synchronize()
+        waiting, working = waiting + arrived - start, working + clock() - arrived
+    return waiting, working
+
+
+# batch-from-flat
+
+
+def cells(starts, lengths):
+    steps = torch.arange(int(lengths.max()))
+    return starts[:, None] + steps, steps < lengths[:, None]
+
+
+@right("batch-from-flat")
+def fills_through_the_mask(tokens, starts, lengths, pad_id):
+    positions, mask = cells(starts, lengths)
+    ids = torch.full(mask.shape, pad_id)
+    ids[mask] = tokens.view(-1)[positions[mask]].long()
+    return ids, mask
+
+
+@right("batch-from-flat")
+def clips_in_numpy(tokens, starts, lengths, pad_id):
+    steps = np.arange(max(lengths.tolist()))
+    mask = steps < lengths.numpy()[:, None]
+    ids = tokens.numpy().take(starts.numpy()[:, None] + steps, mode="clip")
+    return torch.tensor(np.where(mask, ids, pad_id), dtype=torch.int64), torch.tensor(mask)
+
+
+def flat_with(make):
+    def batch_from_flat(tokens, starts, lengths, pad_id):
+        positions, mask = cells(starts, lengths)
+        return make(tokens, positions, mask, pad_id), mask
+
+    return batch_from_flat
+
+
+equivalent("batch-from-flat", "return (tokens[positions].long().masked_fill_(~mask, pad_id), mask)")
+wrong("batch-from-flat", "past-the-end", "harmless")(
+    flat_with(lambda tokens, at, mask, pad_id: tokens[at].long().where(mask, pad_id))
+)
+wrong("batch-from-flat", "still-int32", "Convert")(
+    flat_with(lambda tokens, at, mask, pad_id: tokens[at * mask].where(mask, pad_id))
+)
+wrong("batch-from-flat", "pad-id-ignored", "with 0")(
+    flat_with(lambda tokens, at, mask, pad_id: tokens[at * mask].long() * mask)
+)
+wrong("batch-from-flat", "padding-not-filled", "other tokens")(
+    flat_with(lambda tokens, at, mask, pad_id: tokens[at * mask].long())
+)
+wrong("batch-from-flat", "copies-everything", "Index first")(
+    flat_with(lambda tokens, at, mask, pad_id: tokens.long()[at * mask].where(mask, pad_id))
+)
+wrong("batch-from-flat", "loops", "once per row")(
+    flat_with(lambda t, at, m, p: torch.stack([t[a] for a in (at * m).T], 1).long().where(m, p))
+)
+
+
+@wrong("batch-from-flat", "loops", "once per row")
+def slices_each_row(tokens, starts, lengths, pad_id):
+    padded = course_lib.pad([tokens[s : s + n].long() for s, n in zip(starts, lengths)], pad_id)
+    return padded.values, padded.mask
+
+
+# mapped-rows
+
+
+class Rows:
+    def __init__(self, path, offsets):
+        self.path, self.offsets = path, offsets
+
+    def __len__(self):
+        return len(self.offsets) - 1
+
+    def row(self, index):
+        return self.tokens[self.offsets[index] : self.offsets[index + 1]]
+
+    def __getitem__(self, index):
+        return torch.tensor(self.row(index), dtype=torch.int64)
+
+
+@right("mapped-rows")
+class MapsEveryTime(Rows):
+    tokens = property(lambda self: np.load(self.path, mmap_mode="r"))
+
+
+@wrong("mapped-rows", "pickles-everything", "each spawned worker")
+class KeepsItsMap(Rows):
+    @cached_property
+    def tokens(self):
+        return np.load(self.path, mmap_mode="r")
+
+
+@right("mapped-rows")
+class RebuildsItself(KeepsItsMap):
+    def __reduce__(self):
+        return type(self), (self.path, self.offsets)
+
+
+@wrong("mapped-rows", "loads-everything", "only the slice")
+class LoadsEveryTime(Rows):
+    tokens = property(lambda self: np.load(self.path))
+
+
+@wrong("mapped-rows", "loads-everything", "only the slice")
+class ConvertsBeforeSlicing(Rows):
+    tokens = property(lambda self: np.load(self.path, mmap_mode="r").astype(np.int64))
+
+
+@wrong("mapped-rows", "loads-everything", "only the slice")
+class ConvertsInTorch(MapsEveryTime):
+    def __getitem__(self, index):
+        return torch.from_numpy(self.tokens).long()[self.offsets[index] : self.offsets[index + 1]]
+
+
+@wrong("mapped-rows", "still-int32", "Convert the row")
+class KeepsTheDtype(MapsEveryTime):
+    def __getitem__(self, index):
+        return torch.tensor(self.row(index))
+
+
+@wrong("mapped-rows", "never-reopened", "arrives without it")
+class DropsItsMap(KeepsItsMap):
+    def __getstate__(self):
+        return {**vars(self), "tokens": None}
+
+
+equivalent("mapped-rows", "if True:  # was: if self.tokens is None:")
+
+
+# pinned-batch
+
+
+def batch_with(method):
+    @dataclass
+    class Batch:
+        ids: object
+        mask: object
+        labels: object
+        texts: object
+        pin_memory = method
+
+    return Batch
+
+
+def pinned(batch, *names):
+    return replace(batch, **{name: getattr(batch, name).pin_memory() for name in names})
+
+
+def in_place(batch):
+    for name, value in vars(batch).items():
+        if torch.is_tensor(value) and not value.is_pinned():
+            setattr(batch, name, torch.empty_like(value, pin_memory=True).copy_(value))
+    return batch
+
+
+def discards_the_copies(batch):
+    pin_memory(vars(batch))
+    return batch
+
+
+right("pinned-batch")(batch_with(lambda batch: type(batch)(**pin_memory(vars(batch)))))
+right("pinned-batch")(batch_with(in_place))
+equivalent("pinned-batch", "labels: torch.Tensor", "texts: list")
+wrong("pinned-batch", "not-pinned", "Keep that copy")(batch_with(discards_the_copies))
+wrong("pinned-batch", "not-pinned", "`labels` is not")(
+    batch_with(lambda batch: pinned(batch, "ids", "mask"))
+)
+wrong("pinned-batch", "not-a-batch", "in place of")(batch_with(lambda b: pin_memory(vars(b))))
+wrong("pinned-batch", "pins-a-non-tensor", "are None")(
+    batch_with(lambda batch: pinned(batch, "ids", "mask", "labels"))
+)
+wrong("pinned-batch", "truth-of-a-tensor", "is None")(
+    batch_with(lambda batch: pinned(batch, *[name for name, v in vars(batch).items() if v]))
+)
+
+
+# largest-first
+
+
+def sizes(batches, lengths, size=lambda row: len(row) * max(row)):
+    return [size([lengths[index] for index in batch]) for batch in batches]
+
+
+def moving(size):
+    def largest_first(batches, lengths):
+        rest = list(batches)
+        return [rest.pop(np.argmax(sizes(batches, lengths, size))), *rest]
+
+    return largest_first
+
+
+right("largest-first")(moving(lambda row: len(row) * max(row)))
+
+
+@right("largest-first")
+def by_a_stable_sort(batches, lengths):
+    place = torch.tensor(sizes(batches, lengths)).argmax()
+    return tuple(tuple(b) for _, b in sorted(enumerate(batches), key=lambda p: p[0] != place))
+
+
+wrong("largest-first", "real-tokens", "Padding takes memory")(moving(sum))
+wrong("largest-first", "longest-row", "numbers of rows")(moving(max))
+wrong("largest-first", "rest-reordered", "the shuffle")(
+    lambda batches, lengths: sorted(batches, key=lambda batch: -sizes([batch], lengths)[0])
+)
+wrong("largest-first", "left-in-place", "twice")(
+    lambda batches, lengths: [batches[np.argmax(sizes(batches, lengths))], *batches]
+)
+
+
+@wrong("largest-first", "input-changed", "changed its input `batches`")
+def moves_in_place(batches, lengths):
+    batches.insert(0, batches.pop(np.argmax(sizes(batches, lengths))))
+    return batches
