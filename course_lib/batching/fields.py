@@ -69,7 +69,7 @@ def _layout(value: Any) -> str:
         return "a dict"
     if isinstance(value, str | bytes):
         return "a string"
-    if isinstance(value, list | tuple | range) or getattr(value, "ndim", 0):
+    if isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) > 0:
         return "a sequence"
     if isinstance(value, int | float | np.generic | np.ndarray | torch.Tensor):
         return "a number"

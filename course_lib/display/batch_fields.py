@@ -43,7 +43,7 @@ def named_fields(batch: Any, names: Sequence[str] | None) -> dict[str, Any]:
         fields = {f"batch[{index}]": value for index, value in enumerate(batch)}
     else:
         fields = {names[0] if names else "batch": batch}
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in fields.items():
         if isinstance(value, Mapping):
             flat |= {f"{name}.{key}": item for key, item in named_fields(value, None).items()}
@@ -79,8 +79,8 @@ def field_masks(fields: dict[str, Any], mask: Any, lengths: Any) -> dict[str, to
             v for v in fields.values() if _is_array(v) and v.ndim > 1 and len(v) == len(lengths)
         ]
         mask = torch.arange(wide[0].shape[1]) < lengths[:, None] if wide else None
-    real = None if mask is None else torch.as_tensor(mask)
-    masks = {n: real for n, value in fields.items() if real is not None and _fits(real, value)}
+    shared = None if mask is None else torch.as_tensor(mask)
+    masks = {n: shared for n, v in fields.items() if shared is not None and _fits(shared, v)}
     if asked and not masks:
         raise ValueError("The mask or lengths fit no field. Is the batch axis the first one?")
     return masks

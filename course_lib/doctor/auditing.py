@@ -66,7 +66,7 @@ def audit(loader: DataLoader, *, max_batches: int = 200, progress: bool = True) 
 def _undisturbed(loader: DataLoader) -> Iterator[None]:
     """The training run that follows must shuffle as it would have without the audit."""
     owners = (loader, loader.sampler, getattr(loader.batch_sampler, "sampler", None))
-    generators = [
+    generators: list[Any] = [
         g for owner in owners if hasattr(g := getattr(owner, "generator", None), "get_state")
     ]
     states = [generator.get_state() for generator in generators]

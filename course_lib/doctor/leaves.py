@@ -95,8 +95,8 @@ def duplicate(value: Any) -> Any:
         return value
 
 
-def reversed_axes(array: np.ndarray) -> list[int]:
-    return [axis for axis, stride in enumerate(array.strides) if stride < 0]
+def reversed_axes(array: np.ndarray) -> tuple[int, ...]:
+    return tuple(axis for axis, stride in enumerate(array.strides) if stride < 0)
 
 
 def kind(value: Any) -> str:

@@ -189,7 +189,9 @@ def _coded(column: Sequence[Any], value: Any) -> tuple[list[Any], Any] | None:
 
 def trace_fields(fields: dict[Path, list[Any]], outputs: dict[Path, Any]) -> dict[Path, Trace]:
     """The first trace is the anchor: the largest field, whose order the others should share."""
-    arrays = {path: [as_array(value) for value in column] for path, column in fields.items()}
+    arrays: dict[Path, list[Any]] = {
+        path: [as_array(value) for value in column] for path, column in fields.items()
+    }
 
     def distinctness(path: Path) -> tuple[bool, int]:
         size = sum(row.size for row in arrays[path] if row is not None)
@@ -214,7 +216,7 @@ def trace_fields(fields: dict[Path, list[Any]], outputs: dict[Path, Any]) -> dic
             else:
                 searchable = (target == twin and name_of(source)) or any(
                     row.size > 1 for row in rows
-                )  # type: ignore[union-attr]
+                )
                 found = _trace(source, column, rows, target, value, orders)
                 if not found or found.arrangement == "time-first":
                     found = _unmasked(source, column, rows, target, outputs) or found

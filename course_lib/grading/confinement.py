@@ -53,7 +53,7 @@ def _call(function: str, *arguments: int | bytes | None) -> int:
 
 def readable_paths() -> list[Path]:
     python = [sys.prefix, sys.base_prefix, *site.getsitepackages(), site.getusersitepackages()]
-    ours = [Path(__file__).parent.parent, SOLUTIONS]
+    ours = [str(Path(__file__).parent.parent), str(SOLUTIONS)]
     return [Path(path).resolve() for path in [*_SYSTEM.split(), *python, *ours]]
 
 

@@ -78,7 +78,7 @@ def _from_disk(path: Path, parts: Parts, root: Path | None = None) -> Iterator[F
     else:
         facts = path.stat()
         yield from _examine(
-            parts, facts.st_size, facts.st_mtime, partial(path.open, "rb"), 0, [MAX_UNPACKED]
+            parts, facts.st_size, facts.st_mtime, lambda: path.open("rb"), 0, [MAX_UNPACKED]
         )
 
 

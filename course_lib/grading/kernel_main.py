@@ -91,7 +91,8 @@ def _prepare(request: dict[str, Any], checks: dict[str, Any]) -> IPKernelApp:
         config=config, connection_file=str(folder / "connection.json"), capture_fd_output=False
     )
     app.initialize([])
-    probe.active = probe.Probe(app.shell, *checks[request["assignment"]], request["seed"])
+    visible, hidden = checks[request["assignment"]]
+    probe.active = probe.Probe(app.shell, visible, hidden, request["seed"])
     return app
 
 
@@ -99,6 +100,8 @@ def main() -> None:
     set_up = json.loads(sys.stdin.readline())
     replies = os.fdopen(os.dup(1), "w", encoding="utf-8")
     os.dup2(2, 1)  # An instructor's checks may print.
+    # oneDNN compiles its kernels anew in each fork, which costs more than tiny cases gain.
+    torch.backends.mkldnn.enabled = False  # type: ignore[assignment]
     checks = {}
     for fields in set_up["assignments"]:
         assignment = Assignment(**fields)

@@ -126,7 +126,7 @@ class Kernel(RunningKernel):
             raise
 
     def _connect(self, connection: Any) -> None:
-        self._baseline = float("inf")
+        self._baseline, self._inspected = float("inf"), time.monotonic()
         self.kc.load_connection_info(connection)
         self.kc.context.reconnect_ivl = 5
         self.kc.context.linger = 0
@@ -149,14 +149,17 @@ class Kernel(RunningKernel):
         while time.monotonic() < deadline:
             with contextlib.suppress(Empty):
                 return super().await_reply(msg_id, timeout=0.1)
-            self._inspect()
+            if not self.is_alive():
+                raise KernelLost("crashed")
+            # Listing processes is slow, and most cells end long before they could do harm.
+            if time.monotonic() > self._inspected + 0.5:
+                self._inspected = time.monotonic()
+                self._inspect()
         raise KernelLost(f"did not finish within {timeout:g} s")
 
     def _inspect(self) -> None:
         if self._launcher.is_closed:
             raise RuntimeError("grading was stopped")
-        if not self.is_alive():
-            raise KernelLost("crashed")
         with contextlib.suppress(psutil.Error):
             children = self._process.children(recursive=True)
             if len(children) > MAX_PROCESSES:

@@ -5,6 +5,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from course_lib.grading.rows import MISSING, Row
 from course_lib.grading.students import Student
@@ -143,7 +144,7 @@ class Roster:
         for row in rows:
             if (line := places[row.student]) is not None:
                 self._rows[line].append(row)
-        handouts = list(dict.fromkeys(row.handout for row in rows if row.handout))
+        handouts: list[Any] = list(dict.fromkeys(row.handout for row in rows if row.handout))
         missing = []
         for line, person in self._people.items():
             own = self._rows[line]

@@ -2,6 +2,7 @@
 
 import ast
 import re
+import symtable
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -104,6 +105,23 @@ def _called(node: ast.AST) -> str:
     return getattr(function, "id", None) or getattr(function, "attr", "")
 
 
+def _globals_read(source: str, inside: list[ast.AST]) -> frozenset[str]:
+    """A parameter named `samples` must not pull in the lesson's own `samples`."""
+    try:
+        scopes = [symtable.symtable(source, "<cell>", "exec")]
+    except SyntaxError:  # It parses but will not compile, as with a stray `return`.
+        return frozenset(n.id for n in inside if isinstance(n, ast.Name))
+    for scope in scopes:
+        scopes += scope.get_children()
+    symbols = [symbol for scope in scopes for symbol in scope.get_symbols()]
+    names = {s.get_name() for s in symbols if s.is_global() and s.is_referenced()}
+    # `n += 1` reads n, and so may a line of text for a magic or for eval.
+    names |= {_root(n.target) for n in inside if isinstance(n, ast.AugAssign) and n is inside[0]}
+    if names & {"get_ipython", "eval", "exec", "globals"}:
+        names |= set(re.findall(r"\w+", source))
+    return frozenset(names)
+
+
 def _described(node: ast.stmt, source: str) -> Statement:
     inside = list(ast.walk(node))
     at_once = [] if isinstance(node, _DEFINITIONS) else inside
@@ -130,7 +148,7 @@ def _described(node: ast.stmt, source: str) -> Statement:
     return Statement(
         source,
         binds=frozenset(_bound(node)),
-        uses=frozenset(n.id for n in inside if isinstance(n, ast.Name)),
+        uses=_globals_read(source, inside),
         touches=frozenset(map(_root, [*changed, *methods])),
         is_import=isinstance(node, ast.Import | ast.ImportFrom),
         is_for_reader=bool(is_by_id) and _called(call) in _FOR_THE_READER,

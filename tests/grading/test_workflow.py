@@ -61,7 +61,8 @@ def test_reruns_grade_what_changed_and_keep_what_was_typed(tmp_path, capsys):
         "7",
     )
 
-    cases = "import torch\nHIDDEN_CASES = {'length-mask': lambda rng: [dict(lengths=torch.tensor([1]), max_len=2)]}"
+    cases = "import torch\ncase = dict(lengths=torch.tensor([1]), max_len=2)\n"
+    cases += "HIDDEN_CASES = {'length-mask': lambda rng: [case]}"
     write(tmp_path, {"hidden.py": cases.encode()})
     rows, said = run("--hidden", tmp_path / "hidden.py", "--seed", 5)
     assert "2 to grade" in said and (rows["doe"]["seed"], rows["doe"]["score"]) == ("5", "7")
