@@ -511,10 +511,18 @@ for function, by_itself in references.items():
         print(f"{function.__name__:12} given {name:5}  same as alone: {agrees}")
 
 # %% [markdown]
+# Inside, attention has a score for each pair of positions, and a **softmax** turns each query's
+# scores into weights that add up to 1. A score of 0 still gets some weight. Minus infinity gets
+# none.
+
+# %%
+for last_score in (0.0, -torch.inf):
+    print(f"last score {last_score:4}:", torch.tensor([1.0, 1.0, last_score]).softmax(dim=-1))
+
+# %% [markdown]
 # ### Exercise (stretch): `masked-attention`
 #
-# Inside, attention has a score for each pair of positions, and a softmax turns each query's scores
-# into weights that add up to 1. Write that step.
+# Write the step from scores to weights.
 #
 # `scores` is float `[B, T, T]`, and `scores[b, q, k]` is how much query `q` likes key `k`. `mask`
 # is bool `[B, T]`, True at real tokens. Return the weights, `[B, T, T]`: for every query, the

@@ -95,7 +95,8 @@ print(tokenizer.convert_ids_to_tokens(feature["input_ids"]))
 # %% [markdown]
 # A collator wants **a list of features**. Give the tokenizer a list of texts, though, and you get
 # the opposite: one mapping, with a column for each field. So does slicing a Hugging Face data set,
-# as in `dataset[:2]`. Here are both layouts, given to the four collators that we will use most.
+# as in `dataset[:2]`. Here are both layouts, given to the four collators that we will use most. The
+# columns come twice: as a plain dict, and just as the tokenizer returns them.
 
 # %%
 texts = ["It was late.", "It was dark."]
@@ -765,3 +766,6 @@ quiz("07")
 #
 # That completes Part I. You can follow a sample from a `Dataset` to a model, and say what each cell
 # of its batch is for.
+#
+# Next: [08 · Debugging a batch](08_debugging.ipynb), where batches go wrong, and you trace each
+# fault to the sample, the collator or the loader.

@@ -134,7 +134,17 @@ for fault, pair in faults.items():
 
 # %% [markdown]
 # The last two are the worst. One batch has lost its labels, and the other holds a picture that is
-# 255 times too bright. A survey of forms finds the quiet faults along with the loud ones.
+# 255 times too bright.
+
+# %%
+unlabelled = default_collate(faults["key missing, first"])
+mixed = default_collate(faults["uint8 among float32"])
+
+print("keys of the batch:", list(unlabelled))
+print("brightest pixel of each picture:", mixed["image"].flatten(1).amax(dim=1).tolist())
+
+# %% [markdown]
+# A survey of forms finds the quiet faults along with the loud ones.
 #
 # ### Exercise: `odd-samples`
 #
@@ -426,6 +436,13 @@ for remove in (True, False):
 # If your collator reads a column that the model does not take, pass `remove_unused_columns=False`.
 # It is then the collator's job to return only what the model takes.
 #
+# You can read the names as `Trainer` does. Python's `inspect.signature` describes any function's
+# parameters.
+
+# %%
+list(inspect.signature(first_batch).parameters)
+
+# %% [markdown]
 # ### Exercise: `removed-columns`
 #
 # Given an `nn.Module` and a list of column names, return a list of those that `Trainer` would
@@ -558,6 +575,10 @@ show_batch(longest_first(awkward))
 # In a picture of three rows you can spot it: the labels belong to other rows. You will not look at
 # every batch, though. So write down what a collator promises, as code. The central promise is that
 # **taking the padding off gives the samples back.**
+#
+# Another is that it leaves the samples alone. To test that, you need a copy to compare with.
+# `list(samples)` still shares the dicts and lists inside it, while `copy.deepcopy(samples)` copies
+# those too.
 #
 # ### Exercise (stretch): `validate-collator`
 #

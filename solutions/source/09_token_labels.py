@@ -188,9 +188,10 @@ show_tags(collator([every_piece]), tokenizer, queries.classes)
 #
 # ## 2. A tagger, and what alignment is worth (5 minutes)
 #
-# This tagger looks at each token and its two neighbours on either side, and gives **logits**
-# `[B, T, C]`: a score for each of `C` classes at every token. It sets the padding to zero first,
-# which is also what the convolution sees beyond the end of a row.
+# This tagger looks at each token and its two neighbours on either side. A layer that slides such a
+# window along a row is called a **convolution**. The tagger gives **logits** `[B, T, C]`: a score
+# for each of `C` classes at every token. It sets the padding to zero first, which is also what the
+# convolution sees beyond the end of a row.
 
 
 # %%
