@@ -72,6 +72,11 @@ RGB_TENSOR = Exercise(
             when=lambda t: t.got.allclose(t.expected / t.expected.max()),
         ),
         Mistake(
+            "divided-by-256",
+            "You divide by 256, so white falls short of 1. The largest uint8 is 255.",
+            gives=lambda picture: _rgb(picture) * 255 / 256,
+        ),
+        Mistake(
             "grey-not-copied",
             "This picture is grey, and yours has not become three channels. It would not stack "
             "beside a colour one.",
@@ -222,6 +227,11 @@ CHANNEL_STATS = Exercise(
             "You divide by one less than the number of pixels, as torch's std does by default. "
             "Pass correction=0.",
             gives=partial(_stats, spread=lambda v: stdev(v) if len(v) > 1 else torch.nan),
+        ),
+        Mistake(
+            "std-first",
+            "The two are right, but the wrong way round. torch.std_mean gives the std first.",
+            gives=lambda images, mask: _stats(images, mask)[::-1],
         ),
         Mistake(
             "variance",

@@ -224,6 +224,12 @@ SPEECH_LOSS = Exercise(
             gives=partial(_each_alone, prepare=lambda row: row.softmax(1)),
         ),
         Mistake(
+            "log-of-softmax",
+            "With scores this far apart, softmax rounds a tiny probability to 0, and its log is "
+            "infinite. log_softmax does both steps at once, and keeps it.",
+            when=lambda t: (t.inputs["logits"].softmax(2) == 0).any() and t.got in (0, torch.inf),
+        ),
+        Mistake(
             "not-per-letter",
             "You average whole recordings. The default reduction first divides each one's loss by "
             "the length of its transcript.",
@@ -546,6 +552,15 @@ CHOICE_COLLATE = Exercise(
                 t.got["input_ids"].shape[1]
                 == len(t.inputs["samples"][0]["input_ids"])
                 < t.expected["input_ids"].shape[1]
+            ),
+        ),
+        Mistake(
+            "choice-mask-from-values",
+            "A real choice is hidden, because its tokens happen to equal pad_id. Go by each "
+            "choice's length, and not by its values.",
+            when=lambda t: (
+                t.got["choice_mask"].equal((t.expected["input_ids"] != t.inputs["pad_id"]).any(2))
+                and not t.got["choice_mask"].equal(t.expected["choice_mask"])
             ),
         ),
         Mistake(

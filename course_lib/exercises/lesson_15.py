@@ -350,6 +350,12 @@ MAPPED_ROWS = Exercise(
             when=lambda t: t.got["rows"][0].dtype == torch.int32,
         ),
         Mistake(
+            "header-read",
+            "Those numbers are the header that a .npy file begins with. np.memmap reads it as "
+            'tokens. `np.load(path, mmap_mode="r")` steps over it.',
+            when=lambda t: t.got["rows"][0][0] == int.from_bytes(b"\x93NUM", "little"),
+        ),
+        Mistake(
             "never-reopened",
             "The map is None here. A copy arrives without it, so `__getitem__` has to open the "
             "file whenever it finds none.",

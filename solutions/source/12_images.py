@@ -252,8 +252,10 @@ shifted = (canvas - photo_mean[:, None, None]) / photo_std[:, None, None]
 print("a padded pixel:", [round(value, 1) for value in shifted[1, :, -1, -1].tolist()])
 
 # %% [markdown]
-# That matters because a convolution pads too: with `padding=1` it puts a border of zeros round its
-# input. A picture that is alone has zeros beyond its edge. In company it should find the same.
+# That matters to a **convolution**, the usual layer for pictures. It slides a small window, its
+# **kernel**, over its input, and makes each output from the pixels under that window. So that a 3
+# by 3 kernel fits at the edges, `padding=1` puts a border of zeros round the input. A picture that
+# is alone has zeros beyond its edge. In company it should find the same.
 #
 # ### Exercise: `normalise-real`
 #
@@ -304,7 +306,8 @@ assert differs[-1].all() and differs[:, -1].all() and not differs[:-1, :-1].any(
 #
 # There is a second way in. Most classifiers end by **pooling**: they average their last layer over
 # all positions, padded ones included. The network below can close either leak, or both. A layer
-# with `stride=2` keeps every second row and column, so the mask has to do the same.
+# with `stride=2` keeps every second row and column, so the mask has to do the same. `.mT` swaps a
+# tensor's last two axes, which here gives lesson 06's `masked_mean` its `[B, T, D]`.
 
 
 # %%

@@ -159,7 +159,7 @@ for picks in ["tt_ee_n", "__t_enn", "thrreee", "thre_ee"]:
 # Each sample is `(waveform, transcript)`: a 1-D float32 tensor and a string. `alphabet` is a string
 # that holds every character in use. Its first character has id 1, its second id 2, and so on, since
 # 0 is the blank. A transcript may be empty, even in every sample. Leave the samples unchanged, and
-# return:
+# return a tuple, in this order:
 #
 # | | Shape | dtype | Holds |
 # |---|---|---|---|
@@ -218,7 +218,8 @@ for count in (5, 6):
 # better to find those samples before you train.
 #
 # Notice what `F.ctc_loss` was given: log-probabilities, not logits, and time first. Both differ
-# from `cross_entropy`.
+# from `cross_entropy`. `log_softmax` turns logits into log-probabilities. After them come the
+# targets, each row's number of frames, and each target's length.
 #
 # ### Exercise: `speech-loss`
 #
@@ -347,7 +348,7 @@ print("links:", [[vocabulary[t] for t in joined_nodes[e]] for e in joined_edges.
 #
 # Each sample is `(nodes, edges, label)`: int64 `[n]`, int64 `[2, e]` and an int. A graph has at
 # least one node. A node may have no edge, and a graph may have none at all. Leave the samples
-# unchanged, and return four int64 tensors, with everything in its given order:
+# unchanged, and return a tuple of four int64 tensors, with everything in its given order:
 #
 # | | Shape | Holds |
 # |---|---|---|
@@ -698,7 +699,7 @@ assert marks["filler choices hidden"] > 0.9 > 0.5 > sorted(marks.values())[1]
 # ## The version to use at work
 #
 # `PadCollator` gives each field its own filler and its own lengths. torch's CTC loss also takes its
-# targets padded, `[B, S]`, and reads only as far as `target_lengths` says, so this is a whole
+# targets padded, a row for each, and reads only as far as `target_lengths` says, so this is a whole
 # collator for speech.
 
 # %%

@@ -104,7 +104,8 @@ print(count_lines(naive_batches))
 #
 # So the stream has to share itself out. A worker's share is called a **shard**. Inside a worker,
 # `get_worker_info()` gives its `.id` and the `.num_workers`. In the main process it gives None.
-# With those two numbers, workers can take turns without ever talking to each other:
+# With those two numbers, workers can take turns without ever talking to each other.
+# `islice(items, k, None, n)` is `items[k::n]` for an iterator:
 
 # %%
 print("in the main process:", get_worker_info())
@@ -284,6 +285,21 @@ assert scores["buffer of 1200"] > scores["buffer of 12"] + 0.2
 # when you write the files**, shuffle the order of the files each epoch, and let the buffer do the
 # rest. Give the buffer a new seed each epoch too, or it will repeat its order.
 #
+# With workers, **take your share first, and shuffle it afterwards.** Taking turns works only if
+# every worker sees the same order, and that goes for the order of the files too. Here are two
+# workers, each with a seed of its own:
+
+# %%
+share_first, shuffle_first = [], []
+for worker in range(2):
+    share_first += shuffled(islice(range(1000), worker, None, 2), 50, random.Random(worker))
+    shuffle_first += islice(shuffled(iter(range(1000)), 50, random.Random(worker)), worker, None, 2)
+
+print(f"share, then shuffle: {len(share_first)} samples, {len(set(share_first))} different")
+print(f"shuffle, then share: {len(shuffle_first)} samples, {len(set(shuffle_first))} different")
+assert len(set(shuffle_first)) < 900 and len(set(share_first)) == 1000
+
+# %% [markdown]
 # ## 3. Random numbers in workers (10 minutes)
 #
 # A Dataset that augments its samples needs random numbers, and it is good manners to give it a
@@ -326,7 +342,8 @@ def seed_worker(worker_id):
 
 # %% [markdown]
 # Now with real workers. Each sample is three draws: from a stored generator that nobody reseeds,
-# from the one that `seed_worker` replaces, and from NumPy's global generator.
+# from the one that `seed_worker` replaces, and from NumPy's global generator. With
+# `batch_size=None`, the loader hands over single samples, and makes no batches.
 
 
 # %%

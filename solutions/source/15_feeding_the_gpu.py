@@ -168,8 +168,8 @@ print(f"waiting {waiting:.2f} s, working {working:.2f} s")
 print(f"the GPU is idle for {waiting / (waiting + working):.0%} of the epoch")
 
 # %% [markdown]
-# That share is the most that any change to the loader can save. Take the `synchronize` out again
-# when you have your answer, since it stops the CPU from running ahead.
+# That share is the most that a quicker loader can save, as long as it makes the same batches. Take
+# the `synchronize` out again when you have your answer, since it stops the CPU from running ahead.
 #
 # ## 2. `num_workers` (5 minutes)
 #
@@ -318,7 +318,8 @@ plot_bars(milliseconds, title="Making a batch of 128", xlabel="milliseconds", fm
 #
 # Here is what it came to on a real GPU. **These figures were recorded earlier**, on one H200 with
 # torch 2.11, one run each; this notebook does not measure them. They are for one epoch of a 6-layer
-# BERT in bfloat16, on 8,192 samples with a median length of 60, in batches of 128, with no workers.
+# BERT in 16-bit floats, on 8,192 samples with a median length of 60, in batches of 128, with no
+# workers. The NumPy collator is a quick one, which pads in an array and not in lists.
 #
 # | Batching | Padding | Seconds |
 # |---|---|---|
@@ -542,7 +543,7 @@ for multiple, batches in padded_to.items():
     print(f"multiple of {multiple:2}: {cells:,} cells, {len(widths):2} different widths")
 
 # %% [markdown]
-# A multiple of 8 adds a few per cent. It also leaves far fewer shapes, which helps anything that
+# A multiple of 8 adds a few per cent. It also leaves fewer shapes, which helps anything that
 # prepares itself for each new shape, as a compiler may. Now time a transformer layer on them: a
 # small one here, or a full-sized one in 16 bits if you have CUDA.
 

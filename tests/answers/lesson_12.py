@@ -44,6 +44,13 @@ wrong("rgb-tensor", "dtype", "float64")(
 )
 
 
+@wrong("rgb-tensor", "divided-by-256", "is 255")
+def counts_the_levels(picture):
+    pixels = torch.tensor(picture)
+    channels = pixels.repeat(3, 1, 1) if pixels.ndim == 2 else pixels.permute(2, 0, 1)[:3]
+    return channels / 256
+
+
 # pixel-mask
 
 
@@ -101,6 +108,9 @@ wrong("channel-stats", "mask-ignored", "padding included")(lambda x, m: plain_st
 wrong("channel-stats", "zeros-counted", "still counted")(lambda x, m: plain_stats(x * m[:, None]))
 wrong("channel-stats", "one-less", "correction=0")(
     lambda x, m: torch.std_mean(real_pixels(x, m), 1)[::-1]
+)
+wrong("channel-stats", "std-first", "wrong way round")(
+    lambda x, m: torch.std_mean(real_pixels(x, m), 1, correction=0)
 )
 wrong("channel-stats", "variance", "square root")(
     lambda x, m: torch.var_mean(real_pixels(x, m), 1, correction=0)[::-1]

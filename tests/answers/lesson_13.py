@@ -82,6 +82,9 @@ wrong("speech-loss", "raw-logits", "as they are")(
 wrong("speech-loss", "no-log", "their logs")(
     lambda x, n, y, m: F.ctc_loss(time_first(x).exp(), y, n, m)
 )
+wrong("speech-loss", "log-of-softmax", "both steps at once")(
+    lambda x, n, y, m: F.ctc_loss(x.transpose(0, 1).softmax(2).log(), y, n, m)
+)
 wrong("speech-loss", "not-per-letter", "default reduction")(
     lambda x, n, y, m: F.ctc_loss(time_first(x), y, n, m, reduction="none").mean()
 )
@@ -264,6 +267,12 @@ def counts_the_first(samples, pad_id):
 def masks_by_value(samples, pad_id):
     batch = fills_a_block(samples, pad_id)
     return {**batch, "attention_mask": (batch["input_ids"] != pad_id).long()}
+
+
+@wrong("choice-collate", "choice-mask-from-values", "choice's length")
+def finds_choices_by_value(samples, pad_id):
+    batch = fills_a_block(samples, pad_id)
+    return {**batch, "choice_mask": (batch["input_ids"] != pad_id).any(2)}
 
 
 @wrong("choice-collate", "filler-counts", "could pick it")

@@ -173,6 +173,11 @@ class ConvertsInTorch(MapsEveryTime):
         return torch.from_numpy(self.tokens).long()[self.offsets[index] : self.offsets[index + 1]]
 
 
+@wrong("mapped-rows", "header-read", "steps over it")
+class MapsTheHeaderToo(Rows):
+    tokens = property(lambda self: np.memmap(self.path, np.int32, mode="r"))
+
+
 @wrong("mapped-rows", "still-int32", "Convert the row")
 class KeepsTheDtype(MapsEveryTime):
     def __getitem__(self, index):
