@@ -31,7 +31,7 @@ def to_device(batch: Any, device: torch.device | str, *, non_blocking: bool = Fa
 
     def move(item: Any) -> Any:
         if isinstance(item, torch.Tensor | PackedSequence):
-            return item.to(device=device, non_blocking=non_blocking)
+            return item.to(device, non_blocking=non_blocking)  # type: ignore[arg-type]
         if isinstance(item, Mapping):
             moved = copy.copy(item) if isinstance(item, MutableMapping) else {}
             moved.update({key: move(value) for key, value in item.items()})

@@ -38,7 +38,7 @@ class CausalLMCollator(_LanguageCollator):
         if "labels" in batch:
             _token_labels(token_columns(samples))
         counted = real.clone()
-        # After left padding, the first token would be predicted from a pad, which it never is alone.
+        # After left padding, the first token would be predicted from a pad. Alone it is not.
         counted[:, 1:] &= real[:, :-1]
         batch["labels"] = batch.get("labels", batch["input_ids"]).masked_fill(
             ~counted, IGNORE_INDEX
@@ -91,7 +91,7 @@ class PackingCollator:
 
     Gives `input_ids`, `labels`, `position_ids` that restart with each sample, and an additive
     `attention_mask` [B, 1, T, T] that keeps samples from seeing each other. Flash attention needs
-    only the positions: pass `block_mask=False`. Other fields have no row to go in, and are left out.
+    only the positions: pass `block_mask=False`. Other fields are left out.
     """
 
     def __init__(self, tokenizer: Any, width: int, *, block_mask: bool = True) -> None:

@@ -200,6 +200,8 @@ class _Tally:
         if self._padded:
             message = f"{self._padded / self._cells:.0%} of the cells are padding."
             fix = "To lower that, batch similar lengths together, with `BucketBatchSampler`."
+            if self._padded < self._cells / 4:
+                fix = "None is needed: there is little left to gain."
             findings.append(finding("note", "padding-share", (), message, fix))
         if not self.batches and not findings:
             fix = "Is the Dataset empty, or smaller than one batch with `drop_last=True`?"

@@ -29,7 +29,10 @@ def explain(samples: Iterable[Any], collate_fn: Collate | None = None) -> Report
     if not callable(collate):
         raise TypeError(f"collate_fn must be something to call, but it is {kind(collate)}.")
     if isinstance(samples, Mapping):
-        message = "This is one dict of columns, as a tokenizer or `dataset[:n]` gives. A collator takes a list."
+        message = (
+            "This is one dict of columns, as a tokenizer or `dataset[:n]` gives. "
+            "A collator takes a list."
+        )
         fix = "Pass `[dataset[i] for i in range(n)]`."
         return report("A dict", [finding("error", "columns", (), message, fix)])
     listed = list(islice(samples, MAX_SAMPLES + 1))

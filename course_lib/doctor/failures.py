@@ -215,5 +215,8 @@ def _unexplained(samples: Sequence[Any]) -> list[Finding]:
         if name_of(path) == "input_ids" and len(sizes) == 2 and sizes[0] == 1:
             return [survey.extra_axis("error", path)]
     message = f"No one field or sample is to blame. Each sample {survey.layout(samples[0])}."
-    fix = "Look at the collate function itself: it gets one list of samples, as `__getitem__` gave them."
+    fix = (
+        "Look at the collate function itself: it gets one list of samples, as `__getitem__` "
+        "gave them."
+    )
     return [finding("error", "raised", (), message, fix)]

@@ -78,7 +78,10 @@ def stream_faults(loader: DataLoader, max_batches: int) -> Iterator[Finding]:
         are_distinct = len(first) > 0.9 * first.total()
         in_step = _items(sightings, 0)[: second.total()] == _items(sightings, 1)[: first.total()]
         if (are_distinct and shared > fewest / 2) or (in_step and fewest > 1):
-            message = f"Each of the {loader.num_workers} workers yields the same items, so every item is repeated."
+            message = (
+                f"Each of the {loader.num_workers} workers yields the same items, so every item "
+                "is repeated."
+            )
             fix = (
                 "In `__iter__`, use `get_worker_info()` to give each worker its own share or seed."
             )

@@ -1,4 +1,4 @@
-"""Fills scores into the instructor's own Canvas or Moodle export, and changes nothing else in it."""
+"""Fills scores into a Canvas or Moodle export, and changes nothing else in it."""
 
 import re
 import unicodedata
@@ -97,7 +97,7 @@ class Roster:
         is_canvas = self._people[first].platform == "canvas"
         if is_canvas:
             choices = [i for i, name in enumerate(header) if re.search(r"\(\d+\)$", name)]
-        else:  # Grade stands just before Maximum grade, which is one decimal number all the way down.
+        else:  # Grade stands just before Maximum grade, which is the same in every line.
             constant = [
                 i
                 for i in range(3, len(header))
@@ -160,7 +160,7 @@ class Roster:
         return missing, [student.name for student, line in places.items() if line is None]
 
     def filled(self) -> tuple[bytes, list[str]]:
-        """The export with each student's total, and those left as they were for want of a sure one."""
+        """The export with each student's total, and the names of those who have no sure one."""
         maximum, left = number(self._maximum), []
         for line, person in self._people.items():
             rows = [row for row in self._rows[line] if row.status != MISSING]

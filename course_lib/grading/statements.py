@@ -71,7 +71,7 @@ def _split(cell: str, may_recover: bool = True) -> Iterator[Statement]:
 
 
 def _blocks(cell: str) -> list[str]:
-    """Cuts before each line that starts at the margin, short of parting a decorator from its def."""
+    """Cuts before each line that starts at the margin, unless it follows a decorator."""
     blocks: list[list[str]] = [[]]
     for line in cell.split("\n"):
         if not _CONTINUES.match(line) and blocks[-1] and not blocks[-1][-1].startswith("@"):

@@ -12,7 +12,8 @@ _PLATFORMS = {
     "moodle": r"(?P<name>.+)_(?P<id>\d+)_assignsubmission_\w+.*",
     "blackboard": r"(?P<name>.+_.+?)_attempt_(?P<when>\d{4}(-\d\d){5}).*",
     "brightspace": r"(?P<id>\d+)-\d+ - (?P<name>.+?) ?- (?P<date>[^-]*\d{4}[^-]*)( - .*)?",
-    "canvas": r"(?P<name>\D[^_]*?(_\D[^_]*?)*?)(?P<late>_(LATE|late))?_(?P<id>\d+|(?<=^anon_)[^_]+)_(?P<when>\d{3,})_.+",
+    "canvas": r"(?P<name>[^\d_][^_]*(_[^\d_][^_]*)*?)(?P<late>_(LATE|late))?"
+    r"_(?P<id>\d+|(?<=^anon_)[^_]+)_(?P<when>\d{3,})_.+",
 }
 _COPY = re.compile(r"^copy of |\s*\((\d+)\)$|-copy(\d+)$|[ -]+copy$|(?<=\D)-(\d)$", re.IGNORECASE)
 _VERSION = re.compile(

@@ -35,7 +35,8 @@ def pair_collate(samples, separator):
 # ## `wasted-share` (2 points)
 #
 # `lengths` holds each sample's length, and `batches` is a list of lists of indices. Each batch is
-# padded to its own longest sample. Return the share of the batches' cells that are padding, as a float.
+# padded to its own longest sample. Return the share of the batches' cells that are padding, as a
+# float.
 
 
 # %% exercise="wasted-share"
