@@ -205,7 +205,7 @@ TEXT_DATASET = Exercise(
         Mistake(
             "empty-is-float",
             "This text has no tokens. With no values to guess from, torch.tensor([]) is float32, "
-            "and an embedding refuses floats. State the dtype.",
+            "and token ids must be int64. State the dtype.",
             when=lambda t: (
                 all(
                     got[0].is_floating_point() == (len(expected[0]) == 0)

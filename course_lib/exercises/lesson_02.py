@@ -208,8 +208,8 @@ def _verify_shuffles(trial: Trial) -> None:
         raise Wrong(
             "global-generator",
             f"the orders are right, but you changed the global generator of {disturbed[0]}.",
-            "Everything that draws from it, such as dropout or a random crop, now follows your "
-            "seed. Make a generator of your own, and seed that.",
+            "Everything that draws from it, such as a random transform, now follows your seed. "
+            "Make a generator of your own, and seed that.",
         )
 
 
@@ -320,6 +320,18 @@ SMALL_LOADER = Exercise(
     expected=partial(_two_epochs, _real_loader),
     forbids=("torch.utils.data.dataloader",),
     mistakes=[
+        Mistake(
+            "sampler-indexed",
+            "A sampler can be looped over, but not indexed or sliced. `list(self.sampler)` gives "
+            "one epoch's order, which can.",
+            raises="'_Sampler' object is not subscriptable",
+        ),
+        Mistake(
+            "not-an-iterator",
+            "`__iter__` has to give an iterator. `yield` each batch as you make it, instead of "
+            "returning them.",
+            raises=r"iter\(\) returned non-iterator",
+        ),
         Mistake(
             "not-collated",
             "You yield the list of samples as it is. Pass it through collate_fn, which in this "
@@ -480,7 +492,7 @@ EPOCH_AVERAGE = Exercise(
         "up to?",
         "A mean times its batch's size is that batch's total. Keep a running total and a running "
         "count, and divide once at the end.",
-        "`len(targets)` is the size of this batch, and `.item()` turns a 0-d tensor into a float.",
+        "`len(targets)` is the size of this batch, and `.item()` turns a mean into a Python float.",
     ),
 )
 
@@ -548,10 +560,10 @@ LESSON = Lesson(
             right="The same order in every epoch",
         ),
         Question(
-            "A model's validation loss changes when you change only the validation batch size. "
+            "A model's held-out loss changes when you change only the held-out batch size. "
             "Which of these could explain it?",
             {
-                "The validation set is not shuffled": "A true mean does not depend on the order.",
+                "The held-out set is not shuffled": "A true mean does not depend on the order.",
                 "The batch means are averaged equally": "Then a short last batch counts for too "
                 "much, and its size depends on the batch size. `drop_last=True` could do it too.",
                 "The loader has more than one worker": "Workers change who makes the batches, not "

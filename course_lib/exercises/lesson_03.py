@@ -78,6 +78,11 @@ def _verify_outline(sample: Any, batch: Any, claim: Any, path: Path) -> None:
     def wrong(mistake: str, fault: str, advice: str) -> Wrong:
         return Wrong(mistake, f"{name} {fault}.", advice, f"  you predicted  {brief(claim)}")
 
+    quoted = isinstance(claim, str) and claim.lstrip().startswith(("[", "(", "{"))
+    if quoted and isinstance(sample, dict | list | tuple):
+        advice = 'Quote each outline by itself, as in ["bool [2]", {"id": "int64 [2]"}].'
+        raise wrong("quoted", "is a container written inside one string", advice)
+
     rule = _KIND_RULES.get(type(sample), "Numbers, arrays and tensors each become one tensor.")
     if isinstance(sample, dict):
         if not isinstance(claim, Mapping) or set(claim) != set(sample):

@@ -149,6 +149,18 @@ LABEL_COLLATE = Exercise(
             "reshaped", _RESHAPED, gives=lambda samples: (None, _reshaped(_collated(samples)[1]))
         ),
         Mistake(
+            "tensor-of-tensors",
+            "torch.tensor reads lists of numbers, and the images are tensors already. torch.stack "
+            "joins tensors along a new first axis.",
+            raises="only one element tensors can be converted",
+        ),
+        Mistake(
+            "stack-of-lists",
+            "torch.stack joins tensors, and each label is still a list. torch.tensor reads a list "
+            "of lists.",
+            raises="expected Tensor as element .* but got list",
+        ),
+        Mistake(
             "images-joined",
             "You joined the images along an axis that they already had, as torch.cat does. A "
             "batch needs a new axis in front.",

@@ -126,8 +126,9 @@ encoded = data.encode("The harpooneer slept.")
 # | **lazy** | `__getitem__`, on one | the same work in every epoch | large data; random steps |
 #
 # An eager dataset can be just a list of finished samples, so the class to learn is the lazy one.
-# One thing to know first: `torch.tensor` guesses a dtype from the values that it is given. Real
-# data has blank lines, and those give it nothing to go on.
+# One thing to know first. A tensor's **dtype** is the kind of number that it holds, and ids need
+# `torch.int64`. Unless you pass `dtype=`, `torch.tensor` guesses from the values that it is given.
+# Real data has blank lines, and those give it nothing to go on.
 
 # %%
 for text in ["Call me Ishmael.", "  "]:
@@ -231,6 +232,9 @@ stored
 #
 # What does that cost? We train a small classifier twice, once on the fading images and once on a
 # sound copy. After each epoch we score it on 300 **held-out** images, which it never trains on.
+#
+# You will not have to write a training loop. This one works out the **loss** of each batch, a
+# number that says how wrong the model is, and moves the model's weights a little to lower it.
 
 # %% tags=["nbval-ignore-output"]
 pixels, garments = fashion.images / 255, torch.tensor(fashion.labels)
@@ -601,6 +605,15 @@ for name, column in zip(columns, training_rows.T):
 # numbers are learnt from data, just as the model's weights are. So they come from the training
 # rows only, and every later row is scaled by them.
 #
+# `mean` and `std` run over the whole tensor, unless `dim` names one axis to run along.
+
+# %%
+small_table = torch.tensor([[1.0, 10.0], [3.0, 30.0]])
+
+print("of everything: ", small_table.mean())
+print("of each column:", small_table.mean(dim=0))
+
+# %% [markdown]
 # ### Exercise: `standardise-splits`
 #
 # Given float32 `training` `[N, D]` and `held_out` `[M, D]`, return the pair `(training, held_out)`
@@ -651,7 +664,7 @@ scores = {name: accuracy(scale) for name, scale in ways.items()}
 
 plot_bars(scores, title="Which species is this?", xlabel="held-out accuracy", fmt="{:.0%}")
 raw, proper, leaked, by_itself = scores.values()
-assert proper > raw + 0.03 and proper > by_itself + 0.3 and abs(proper - leaked) < 0.05
+assert proper > raw + 0.03 and raw > by_itself + 0.2 and abs(proper - leaked) < 0.05
 
 # %% [markdown]
 # The leak changes little or nothing here, because a random four fifths of the birds have nearly

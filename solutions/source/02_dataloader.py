@@ -232,8 +232,8 @@ assert guessed_late > 1.5 * truly_late
 # ### A shuffle that you can repeat
 #
 # Random numbers come from a **generator**, and its **seed** fixes the whole stream that it will
-# give. `torch.manual_seed` seeds the global generator, which the shuffle shares with dropout, new
-# layers and everything else.
+# give. `torch.manual_seed` seeds the global generator, which the shuffle shares with random
+# transforms, the starting weights of new layers, and everything else.
 
 # %%
 predict("seed-then-layer")
@@ -347,8 +347,8 @@ print("a new one each time:", [next(iter(loader)).tolist() for _ in range(3)])
 # Finish `SmallLoader`, so that it gives the same batches as a `DataLoader` with the same arguments.
 # You may use `BatchSampler`, but not `DataLoader`.
 #
-# - Each loop over the loader goes through `sampler` once, afresh. The sampler has a length, and may
-#   cover only part of the dataset.
+# - Each loop over the loader goes through `sampler` once, afresh. The sampler has a length, but
+#   cannot be indexed or sliced. It may cover only part of the dataset.
 # - A batch is `collate_fn` of a list of samples. Fetch them one index at a time, and only when
 #   their batch is asked for.
 # - `len(loader)` is the number of batches in an epoch.
@@ -418,15 +418,16 @@ for batch_size in (18, 32, 64, 170):
     print(f"batches of {batch_size:3}, the last of {len(batches[-1]):2}: {mean_of_means:.0f} g")
 
 # %% [markdown]
-# The penguins get lighter or heavier with the batch size. Every batch has one vote, so in the last
-# line two birds count for as much as 170. With many batches the error is small, here under 1% at a
-# batch size of 32. It matters when a small validation set meets a large batch, and when you choose
-# between models whose scores are close.
+# The same penguins seem to lose weight as the batches grow. Every batch has one vote, so in the
+# last line two birds count for as much as 170. With many batches the error is small, here under 1%
+# at a batch size of 32. It matters when a small held-out set meets a large batch, and when you
+# choose between models whose scores are close.
 #
 # ### Exercise: `epoch-average`
 #
 # `loader` is a `DataLoader` that yields `(inputs, targets)`, two tensors with the batch axis first.
-# `batch_mean(inputs, targets)` gives the mean of some score over one batch, as a 0-d tensor.
+# `batch_mean(inputs, targets)` gives the mean of some score over one batch, as a tensor of
+# shape `[]`: one number, which `.item()` turns into a Python float.
 #
 # Return the mean score over all the samples that the loader yields, as a Python float. There is at
 # least one batch. The loader may have `drop_last` set.

@@ -58,9 +58,13 @@ except TypeError as error:
 # Throughout, `B` is the number of samples.
 #
 # Tensors are **stacked**: laid side by side along a new first axis, with their dtype kept.
+# `torch.stack` does the work.
 
 # %%
-default_collate([torch.tensor([1, 2, 3]), torch.tensor([4, 5, 6])])
+two_tensors = [torch.tensor([1, 2, 3]), torch.tensor([4, 5, 6])]
+
+assert torch.equal(default_collate(two_tensors), torch.stack(two_tensors))
+default_collate(two_tensors)
 
 # %% [markdown]
 # To compare batches we will mostly want their outline and not their values. This function writes
@@ -359,9 +363,9 @@ print("the old batch:", three["body_mass_g"].device)
 # %% [markdown]
 # ## 5. Dataset, collate and `forward` are one contract (15 minutes)
 #
-# The Dataset chooses the types. Collate turns the types into dtypes and shapes. The model's
-# `forward` and the loss depend on those. The three are often written far apart, and nothing checks
-# that they agree.
+# The Dataset chooses the types. Collate turns the types into dtypes and shapes. The loss depends on
+# those, and so does `forward`, the method that runs when you call a model. The three are often
+# written far apart, and nothing checks that they agree.
 #
 # Here is a disagreement that raises nothing. We want to guess a penguin's mass from the length of
 # its flipper, after centring and scaling both. There are two ways to put the mass in a sample.
@@ -433,7 +437,8 @@ class SpeciesModel(nn.Module):
 measurements = ["bill_length_mm", "bill_depth_mm", "flipper_length_mm", "body_mass_g"]
 species = ["Adelie", "Chinstrap", "Gentoo"]
 
-print("penguins with a gap:", sum(None in penguin.values() for penguin in penguins))
+gaps = [any(penguin[name] is None for name in measurements) for penguin in penguins]
+print("penguins with a gap in their measurements:", sum(gaps))
 print("the fourth:", penguins[3])
 
 # %% [markdown]

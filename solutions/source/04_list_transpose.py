@@ -356,6 +356,17 @@ print(verdict.message)
 # `reshape` never changes the order of the numbers. It only cuts them into rows of another length.
 # So this repair silences the one error that could have warned you.
 #
+# Two tools do change the order. `.T` transposes a tensor of two axes, and the `dim` of
+# `torch.stack` says where its new axis goes.
+
+# %%
+two_rows = [torch.tensor([1, 2, 3]), torch.tensor([4, 5, 6])]
+
+print("stacked:           ", torch.stack(two_rows).tolist())
+print("stacked, then .T:  ", torch.stack(two_rows).T.tolist())
+print("stacked with dim=1:", torch.stack(two_rows, dim=1).tolist())
+
+# %% [markdown]
 # ### Exercise: `recover-labels`
 #
 # `columns` is what `default_collate` made of `B` list labels: a list of `C` tensors, each `[B]`,

@@ -209,6 +209,8 @@ def kept(loader, make):
     return loader.stored
 
 
+wrong_loader("sampler-indexed", "list(self.sampler)", groups=lambda s: [s.sampler[: s.size]])
+wrong_loader("not-an-iterator", "`yield`", __iter__=lambda s: list(ByHand.__iter__(s)))
 wrong_loader("not-collated", "collate_fn", batch=lambda s, group: [s.dataset[i] for i in group])
 wrong_loader("not-fetched", "Look each one up", batch=lambda s, group: s.collate(group))
 wrong_loader("fetched-together", "dataset[[2, 0]]", batch=lambda s, group: s.dataset[group])

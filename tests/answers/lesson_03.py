@@ -67,6 +67,7 @@ for mistake, says, change in [
     ("count", "words[0]", {"words": ["3 strings"] * 3}),
 ]:
     wrong("predict-nesting", mistake, says)(NESTING | change)
+wrong("predict-nesting", "quoted", "by itself")(NESTING | {"size": "[int64 [4], float64 [4]]"})
 
 
 # own-collate

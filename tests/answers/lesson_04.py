@@ -106,6 +106,8 @@ wrong("label-collate", "float64", "64 bits")(collate_with(lambda y: torch.tensor
 wrong("label-collate", "fractions-lost", "cut off")(collate_with(lambda y: torch.Tensor(y).trunc()))
 wrong("label-collate", "lost-axis", "squeeze")(collate_with(lambda y: torch.Tensor(y).squeeze()))
 wrong("label-collate", "type", "one tensor")(collate_with(list))
+wrong("label-collate", "tensor-of-tensors", "torch.stack")(collate_with(images=torch.tensor))
+wrong("label-collate", "stack-of-lists", "still a list")(collate_with(torch.stack))
 wrong("label-collate", "images-joined", "new axis")(collate_with(images=torch.cat))
 wrong("label-collate", "images-converted", "Only the labels")(
     collate_with(images=lambda x: torch.stack(x).float())
