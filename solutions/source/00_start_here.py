@@ -84,6 +84,21 @@ show_batch(
 # | [06 · Lengths and masks](06_lengths_and_masks.ipynb) | To keep padding out of a result |
 # | [07 · Hugging Face collators](07_hugging_face_collators.ipynb) | Which one to choose, and why |
 #
+# Those are Part I. Part II takes the same ideas to the batches of real projects. Read lesson 08
+# first, and then whichever you need.
+#
+# | Lesson | What you learn |
+# |---|---|
+# | [08 · Debugging a batch](08_debugging.ipynb) | To find the sample and the field at fault |
+# | [09 · Token labels](09_token_labels.ipynb) | To line word tags up with tokens |
+# | [10 · Language-model batches](10_language_models.ipynb) | Which tokens to learn from |
+# | [11 · Less padding](11_less_padding.ipynb) | To group, budget and pack |
+# | [12 · Images](12_images.ipynb) | To batch pictures, masks and boxes |
+# | [13 · Audio, graphs and more](13_audio_graphs_mixed.ipynb) | To batch other kinds of input |
+# | [14 · Streams and ranks](14_streams_workers_ranks.ipynb) | To share data among processes |
+# | [15 · Feeding the GPU](15_feeding_the_gpu.ipynb) | To find what training waits for |
+# | [16 · Capstone](16_capstone.ipynb) | To go from raw text to a fine-tuned model |
+#
 # ## 2. Cells and questions (4 minutes)
 #
 # All the cells of a notebook share one running Python, called the **kernel**. It knows only what
