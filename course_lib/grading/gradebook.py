@@ -48,7 +48,7 @@ class Edits:
             line = dict.fromkeys(COLUMNS, "") | {k: v.strip() for k, v in zip(header, values)}
             if not line["row_id"] and not line["student"]:
                 continue
-            if (number(line["format"]) or 0) > FORMAT:
+            if line["file"] and (number(line["format"]) or 0) > FORMAT:
                 raise ValueError(f"{path} was written by a newer workbook. Update yours.")
             row_id, score = line["row_id"] or f"added{place}", number(line["score"])
             if score is None and line["score"]:

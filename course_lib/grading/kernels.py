@@ -164,11 +164,13 @@ class Kernel(RunningKernel):
             children = self._process.children(recursive=True)
             if len(children) > MAX_PROCESSES:
                 raise KernelLost(f"started more than {MAX_PROCESSES} processes")
+            self.check_memory(children)
+
+    def check_memory(self, children: Sequence[psutil.Process] = ()) -> None:
+        with contextlib.suppress(psutil.Error):
             sizes = [process.memory_info().rss for process in [self._process, *children]]
-            if (
-                sum(max(size - self._baseline, 0) for size in sizes)
-                > self._launcher.memory_mb * 2**20
-            ):
+            used = sum(max(size - self._baseline, 0) for size in sizes)
+            if used > self._launcher.memory_mb * 2**20:
                 raise KernelLost(f"used more than {self._launcher.memory_mb} MB of memory")
 
     def is_alive(self) -> bool:

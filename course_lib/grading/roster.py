@@ -77,7 +77,8 @@ class Roster:
                 if i > start and len(line) > at and line[at].isdigit()
             }
         else:
-            start = max((i for i, _ in rows if i < min(moodle, default=0)), default=None)
+            above = [i for i, _ in rows if i < min(moodle, default=0)]
+            start = max(above, key=lambda i: len(set(self._table[i])), default=None)  # not a title
             people = {i: Student(name, "moodle", id_) for i, (id_, name) in moodle.items()}
         if start is None or not people:
             raise ValueError(
@@ -119,7 +120,12 @@ class Roster:
             if is_canvas
             else [(first, choices[0] + 1)]
         )
-        return choices[0], next((self._field(*p) for p in places if number(self._field(*p))), "")
+        given = [text for place in places if (text := self._field(*place))]
+        maximum = next((text for text in given if number(text) is not None), "")
+        # Canvas also has a line that says how grades are posted, but that holds no digit.
+        if not maximum and any(re.search(r"\d", text) or not is_canvas for text in given):
+            raise ValueError(f"The maximum score in {self._name}, {given[-1]!r}, is not a number.")
+        return choices[0], maximum
 
     def _line_of(self, student: Student) -> int | None:
         if student.id and student.platform == self._people[min(self._people)].platform:

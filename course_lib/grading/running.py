@@ -113,6 +113,7 @@ class Run:
                     continue
                 try:
                     self._run(notebook, folder, index, step)
+                    notebook.kernel.check_memory()  # now, or the next step would take the blame
                 except KernelLost as lost:
                     self._record_loss(index, step, str(lost))
                     return False
@@ -135,6 +136,8 @@ class Run:
         if isinstance(step, Statement):
             if error := _execute(notebook, index, step.source):
                 self._failures[step] = error
+            if re.search("MemoryError|allocate memory", error):  # It may still hold all there is.
+                raise KernelLost("ran out of memory")
             return
         (folder / VERDICT_FILE).unlink(missing_ok=True)
         probe = '__import__("course_lib.grading.probe").grading.probe.active'
@@ -182,10 +185,11 @@ class Run:
         if verdict.mistake == CHECKER_FAULT:
             return f"the check for {verdict.exercise_id} broke"
         error = "".join(re.findall(r"^  (\w*Error\b.*)", verdict.message, re.MULTILINE)[:1])
-        if undefined := re.match(r"NameError: name '(\w+)'", error):
-            error = self._cause(undefined[1]) or self._cause("*")
-        elif error.startswith("EOFError"):
+        if error.startswith("EOFError"):
             return ""  # An answer that waits for the keyboard is wrong anywhere.
+        for _ in self._failures:  # One undefined name leads to another, back to the first failure.
+            if undefined := re.match(r"NameError: name '(\w+)'", error):
+                error = self._cause(undefined[1]) or self._cause("*")
         if _ELSEWHERE.search(error):
             return f"{verdict.exercise_id} needs something that the grader lacks ({error[:120]})"
         return ""

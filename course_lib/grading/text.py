@@ -5,6 +5,7 @@ import csv
 import io
 import os
 import re
+import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
@@ -47,8 +48,10 @@ def delimiter_of(text: str) -> str:
 
 def number(text: str) -> float | None:
     """Reads 7.5 and 7,5 alike. No score is large enough for a thousands separator."""
-    cleaned = text.strip().replace(",", ".")
-    return float(cleaned) if re.fullmatch(r"-?(\d+\.?\d*|\.\d+)", cleaned) else None
+    cleaned = unicodedata.normalize("NFKC", text).strip().replace(",", ".")
+    return (
+        float(cleaned) if re.fullmatch(r"-?(\d+\.?\d*|\.\d+)([eE][-+]?\d\d?)?", cleaned) else None
+    )
 
 
 def as_cell(value: Any) -> str:

@@ -77,3 +77,14 @@ def test_several_assignments_need_a_column(tmp_path):
 def test_another_kind_of_file_is_refused(tmp_path, data):
     with pytest.raises(ValueError, match=r"roster\.csv is"):
         fill(tmp_path, data, [])
+
+
+def test_the_maximum_is_read_in_any_spelling_or_refused(tmp_path):
+    for spelling in ("1.4E+01", "１４"):
+        text = CANVAS.replace("14.00", spelling)
+        assert (
+            fill(tmp_path, text.format("").encode(), [scored("jdoe")])[0]
+            == text.format(12).encode()
+        )
+    with pytest.raises(ValueError, match="'about 14', is not a number"):
+        fill(tmp_path, CANVAS.replace("14.00", "about 14").encode(), [])
