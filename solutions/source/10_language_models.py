@@ -238,6 +238,17 @@ assert ended["sound"] > 20 and ended["no EOS"] < 5
 # None of them is Jane Austen, after a few seconds of training. But the first has learnt that a
 # sentence ends. The second was never once asked for EOS, and writes until it is cut off. The third
 # does stop, but it has learnt to say the token *after* the next, so it expects EOS a step early.
+# Ask it one position sooner, before it has read the full stop:
+
+# %% tags=["nbval-ignore-output"]
+early_chance = {}
+for name in ("sound", "shifted twice"):
+    with torch.no_grad():
+        early = models[name](**unseen).logits[range(len(held_out)), full_stops - 1]
+    early_chance[name] = early.softmax(dim=-1)[:, EOS].mean().item()
+    print(f"{name:13} chance of EOS: {early_chance[name]:.0%}")
+
+assert early_chance["shifted twice"] > 3 * early_chance["sound"]
 #
 # ### Optional: the same with a pretrained GPT-2
 #
@@ -678,8 +689,8 @@ assert equal_error > 0.05
 
 # %% [markdown]
 # Each loss is a mean over its own labels, so a token in a small micro-batch counts for more. It is
-# the mean of means again. The model still trains, but it favours short texts, and the result
-# depends on how you cut the batch.
+# the trap of lesson 02's `epoch-average` again: a mean of means. The model still trains, but it
+# favours short texts, and the result depends on how you cut the batch.
 #
 # ### Exercise (stretch): `accumulation-weights`
 #

@@ -224,10 +224,10 @@ assert waste(lengths, plans["pooled"]) < waste(lengths, plans["shuffled"]) / 3
 # padding cannot touch. On a GPU, a model this small is nearly all fixed cost, so expect to see the
 # gain only with a larger one.
 #
-# Look at the accuracies too: grouping can cost some. In a run this short they swing widely with the
-# seed, so compare several runs on your own task before you settle on it. The batches really are
-# different. Melville wrote a third of the sentences, but his are longer, so a grouped batch is a
-# less fair sample of the data.
+# Look at the accuracies too: grouping is not free, and after one epoch it can be twenty points
+# behind. In a run this short they swing widely with the seed, so compare several runs on your own
+# task before you settle on it. The batches really are different. Melville wrote a third of the
+# sentences, but his are longer, so a grouped batch is a less fair sample of the data.
 
 # %%
 for name, plan in plans.items():
@@ -366,8 +366,9 @@ for name, plan in {"32 rows": pooled, "1,200 cells": budgeted}.items():
 # with the square of the length, so leave some room for the long batches all the same.
 #
 # The rows now vary, which matters for a loss that is a mean over samples: a sample in a batch of 7
-# counts for more than one in a batch of 100. The remedy is the weighting of lesson 10. For a loss
-# over tokens, a budget makes the batches *more* alike.
+# counts for more than one in a batch of 100. The remedy is a weight, as in lesson 10: multiply
+# each batch's loss by its number of rows, and divide by the average number of rows in a batch. For
+# a loss over tokens, a budget makes the batches *more* alike.
 #
 # ## 4. Packing (10 minutes)
 #
