@@ -2,7 +2,8 @@
 
     python3 start.py [DIR] [--no-launch]    open your copy of the lessons in JupyterLab
     python3 start.py test [--all]           run the unit tests and every notebook
-    python3 start.py workbook ARGS...       run any `workbook` command
+    python3 start.py COMMAND ...            run a `workbook` command: status, check, grade, ...
+    python3 start.py workbook --help        list those commands
 
 It needs only Python. Very old ones must be able to parse this file, to be told that they are too
 old: so its annotations are comments, and it has no f-strings.
@@ -32,6 +33,7 @@ PYTHON = str(SCRIPTS / "python")
 PINS = ROOT / "constraints.txt"
 # pip cannot undo an install that was killed, so this file marks one as being under way.
 UNFINISHED = VENV / "unfinished"
+COMMANDS = ("start", "status", "check", "reset", "selftest", "build", "release", "grade")
 
 
 def fingerprint():
@@ -105,8 +107,11 @@ def main(arguments):
         command = ["pytest", "--nbval", "-n", "auto", "--dist", "loadgroup", "tests", "solutions"]
         command += arguments[1:]
     else:
-        command = ["course_lib"]
-        command += arguments[1:] if arguments[:1] == ["workbook"] else ["start"] + arguments
+        first = arguments[0] if arguments else None
+        if first == "workbook":
+            command = ["course_lib"] + arguments[1:]
+        else:
+            command = ["course_lib"] + ([] if first in COMMANDS else ["start"]) + arguments
     path = str(SCRIPTS) + os.pathsep + os.environ.get("PATH", "")
     environment = dict(os.environ, PATH=path, VIRTUAL_ENV=str(VENV), JUPYTER_PREFER_ENV_PATH="1")
     folder = ROOT if testing else None

@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from course_lib import data as data
     from course_lib._learner import check as check
+    from course_lib._learner import explore as explore
     from course_lib._learner import hint as hint
     from course_lib._learner import judge as judge
     from course_lib._learner import load_checks as load_checks
     from course_lib._learner import predict as predict
+    from course_lib._learner import progress as progress
     from course_lib._learner import quiz as quiz
     from course_lib._learner import solution as solution
     from course_lib._learner import yours_or_worked as yours_or_worked
@@ -42,7 +44,9 @@ if TYPE_CHECKING:
     from course_lib.doctor.report import Report as Report
 
 _NAMES = {
-    "_learner": "check hint judge load_checks predict quiz solution yours_or_worked",
+    "_learner": (
+        "check explore hint judge load_checks predict progress quiz solution yours_or_worked"
+    ),
     "_workers": "enable_notebook_workers",
     "batching.collator": "PadCollator",
     "batching.devices": "pick_device to_device",

@@ -31,6 +31,8 @@ class Assignment:
     def exercises(self) -> list[Exercise]:
         if self.checks_file is None:
             return list(lessons()[self.name[:2]].exercises)
+        if not self.worked:  # as a student has it
+            return handout_exercises(Path(self.checks_file))
         return [
             item if item.expected or item.verify else replace(item, expected=self._reference(item))
             for item in defined_in(Path(self.checks_file))

@@ -1,4 +1,4 @@
-"""What a learner calls in a notebook: checks, hints, solutions and questions."""
+"""What a learner calls in a notebook: checks, hints, solutions, questions and progress."""
 
 import os
 from collections import Counter
@@ -7,13 +7,16 @@ from typing import Any
 
 from course_lib import exercises as course
 from course_lib._assignments import handout_exercises
-from course_lib._lesson_files import run_answer, worked_source
+from course_lib._lesson_files import NOTEBOOKS, SOLUTIONS, run_answer, worked_source
+from course_lib._progress import is_learners_folder, read_progress, record_pass
 from course_lib.checking.exercise import Exercise
 from course_lib.checking.judging import judge_exercise
 from course_lib.checking.verdict import Verdict
-from course_lib.display import messages
+from course_lib.display import messages, output
+from course_lib.display.progress import progress_view
 
 _hints_taken: Counter[str] = Counter()
+_cannot_save: set[str] = set()
 from_assignments: dict[str, Exercise] = {}
 
 
@@ -43,13 +46,37 @@ def judge(exercise_id: str, answer: Any, *, seed: int = 0) -> Verdict:
 
 
 def check(exercise_id: str, answer: Any) -> Verdict:
-    """Judge an answer and show the verdict. Under nbval, raise unless it has passed."""
+    """Judge an answer, show the verdict and record a pass. Under nbval, raise unless it passed."""
     verdict = judge(exercise_id, answer)
-    # The kernel inherits this variable from the pytest that started it.
-    if not verdict.passed and ".ipynb::" in os.environ.get("PYTEST_CURRENT_TEST", ""):
+    test = os.environ.get("PYTEST_CURRENT_TEST", "")  # A kernel inherits it from its pytest.
+    if not verdict.passed and ".ipynb::" in test:
         raise CheckNotPassed(verdict.message)
     messages.show_verdict(verdict)
+    if verdict.passed and not test and exercise_id not in from_assignments:
+        _record(exercise_id)
     return verdict
+
+
+def _own_folder() -> Path:
+    """Where the kernel started, which is beside the notebook, whatever `os.chdir` did since."""
+    return Path(output.kernel().starting_dir) if output.kernel() else Path.cwd()
+
+
+def _record(exercise_id: str) -> None:
+    try:
+        folder = _own_folder().resolve()
+        # A notebook may be anywhere, as on Colab. A script must not litter its own folder.
+        if is_learners_folder(folder) or (output.kernel() and folder not in (NOTEBOOKS, SOLUTIONS)):
+            record_pass(folder, exercise_id)
+    except OSError as error:
+        if (cause := error.strerror or str(error)) not in _cannot_save:
+            _cannot_save.add(cause)
+            messages.show_note(f"That passed, but your progress could not be saved: {cause}.")
+
+
+def progress() -> None:
+    """Show what has passed in this folder, lesson by lesson, and what comes next."""
+    progress_view(read_progress(_own_folder())).show()
 
 
 def hint(exercise_id: str) -> None:
@@ -102,6 +129,20 @@ def quiz(lesson: str, *, static: bool = False) -> None:
 
     if found := _find("lesson", str(lesson).zfill(2), course.lessons()):
         show_questions("Quiz", found.quiz, static)
+
+
+def explore(name: str, *, static: bool = False, **settings: Any) -> None:
+    """Show an explorer, starting from `settings`. `static=True` shows it without widgets."""
+    from course_lib import explorers
+    from course_lib.display.controls import settled, show_explorer
+
+    if _find("explorer", name, dict.fromkeys(explorers.NAMES, True)):
+        explorer = explorers.explorer(name)
+        try:
+            settings = settled(explorer, settings)
+        except ValueError as error:
+            return messages.show_note(str(error))
+        show_explorer(explorer, settings, static)
 
 
 def _find(kind: str, wanted: Any, known: dict[str, Any]) -> Any:

@@ -4,6 +4,7 @@ import ast
 import json
 import linecache
 from collections.abc import Iterable
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,37 @@ _PACKAGE = Path(__file__).resolve().parent
 ROOT = _PACKAGE / "_lessons" if (_PACKAGE / "_lessons").is_dir() else _PACKAGE.parent
 NOTEBOOKS = ROOT / "notebooks"
 SOLUTIONS = ROOT / "solutions"
+
+
+@dataclass(frozen=True)
+class Outline:
+    """What can be known of a lesson without importing torch."""
+
+    number: str
+    file: str
+    title: str
+    exercise_ids: tuple[str, ...]
+
+
+@cache
+def outlines() -> list[Outline]:
+    found = []
+    for path in sorted(NOTEBOOKS.glob("[0-9][0-9]_*.ipynb")):
+        cells = json.loads(path.read_bytes())["cells"]
+        title = "".join(cells[0]["source"]).partition("\n")[0].lstrip("# ").replace("`", "")
+        ids = [c["id"].removeprefix("check-") for c in cells if c["id"].startswith("check-")]
+        found.append(Outline(path.name[:2], path.name, title, tuple(ids)))
+    return found
+
+
+def find_lesson(wanted: str) -> Outline:
+    """By its number, with or without the 0, or by its file's name."""
+    name = Path(wanted).name.removesuffix(".ipynb")
+    for lesson in outlines():
+        if name.zfill(2) in (lesson.number, Path(lesson.file).stem) and name:
+            return lesson
+    last = outlines()[-1].number
+    raise ValueError(f"There is no lesson {wanted!r}. Give a number from 00 to {last}.")
 
 
 def lesson_file(folder: Path, lesson: str) -> Path:

@@ -6,16 +6,62 @@ from collections.abc import Callable, Sequence
 from dataclasses import fields
 from pathlib import Path
 
-from course_lib._lesson_files import ROOT
+from course_lib._lesson_files import ROOT, find_lesson
+from course_lib._progress import read_progress
+from course_lib._workspace import (
+    DEFAULT_FOLDER,
+    copy_missing_lessons,
+    find_folder,
+    open_jupyterlab,
+    reset_lesson,
+)
+from course_lib.display.output import print_safely
+from course_lib.display.progress import next_step, progress_view
+
+# The grader's limits, which `check` shares so that it sees what `grade` will.
+TIMEOUT, TIME_LIMIT, MEMORY_MB = 30.0, 300, 2048
 
 
 def _start(options: argparse.Namespace) -> int:
-    from course_lib._workspace import copy_missing_lessons, open_jupyterlab
-
     copied = copy_missing_lessons(options.folder)
-    news = f"Copied {len(copied)} new" if copied else "Kept all your"
-    print(f"{news} notebook{'s' * (len(copied) != 1)} in {options.folder.resolve()}", flush=True)
+    news = f"Copied {copied} new" if copied else "Kept all your"
+    print_safely(f"{news} notebook{'s' * (copied != 1)} in {options.folder.resolve()}")
+    print_safely(next_step(read_progress(options.folder)))
     return 0 if options.no_launch else open_jupyterlab(options.folder)
+
+
+def _status(options: argparse.Namespace) -> int:
+    print_safely(progress_view(read_progress(find_folder(options.folder))).text)
+    return 0
+
+
+def _check(options: argparse.Namespace) -> int:
+    from course_lib.grading.preview import preview
+
+    path = Path(options.file)
+    if options.file.isdigit() and not path.exists():
+        path = find_folder(None) / find_lesson(options.file).file
+    return 0 if preview(path, TIMEOUT, TIME_LIMIT, MEMORY_MB) else 1
+
+
+def _reset(options: argparse.Namespace) -> int:
+    lesson, beside = find_lesson(options.lesson), Path(options.lesson).parent
+    folder = find_folder(options.folder or (beside if beside != Path() else None))
+    if kept := reset_lesson(folder, lesson):
+        print_safely(f"Your work and its progress are kept in {kept}")
+    print_safely(f"{folder / lesson.file} is fresh. If it is open, reload it from disk.")
+    return 0
+
+
+def _selftest(options: argparse.Namespace) -> int:
+    from course_lib._selftest import selftest
+
+    faults = 0
+    for is_sound, line in selftest():
+        print_safely(line)
+        faults += not is_sound
+    print_safely("Mend the first fault, and run this again." if faults else "All is in order.")
+    return 1 if faults else 0
 
 
 def _build(options: argparse.Namespace) -> int:
@@ -34,7 +80,7 @@ def _build(options: argparse.Namespace) -> int:
 def _release(options: argparse.Namespace) -> int:
     from course_lib.authoring.release import release
 
-    print(f"Wrote to {options.out}: {', '.join(release(options.lessons, options.out))}")
+    print_safely(f"Wrote to {options.out}: {', '.join(release(options.lessons, options.out))}")
     return 0
 
 
@@ -46,7 +92,7 @@ def _grade(options: argparse.Namespace) -> int:
         from course_lib.authoring.release import read_assignment
 
         own = [read_assignment(source) for source in options.assignment]
-    options.time_limit = options.time_limit or max(300, 10 * options.timeout)
+    options.time_limit = options.time_limit or max(TIME_LIMIT, 10 * options.timeout)
     try:
         grade(Options(**{f.name: getattr(options, f.name) for f in fields(Options)}), own)
     except KeyboardInterrupt:
@@ -65,7 +111,8 @@ def _within(kind: Callable[[str], float], lowest: float, highest: float) -> Call
 
 
 def _add_grade_options(grade: argparse.ArgumentParser) -> None:
-    add, seconds = grade.add_argument, _within(float, 0.1, 86400)
+    add = grade.add_argument
+    seconds, megabytes = _within(float, 0.1, 86400), _within(int, 64, 2**20)
     add("path", type=Path, metavar="PATH", help="a notebook, a folder or a zip")
     add("--out", type=Path, required=True, metavar="DIR", help="where the grades go")
     add("--assignment", type=Path, action="append", metavar="SOURCE", help="one of your own")
@@ -73,17 +120,9 @@ def _add_grade_options(grade: argparse.ArgumentParser) -> None:
     add("--roster", type=Path, metavar="FILE", help="a Canvas or Moodle export to fill in")
     add("--column", metavar="NAME", help="the roster's column, if it has several")
     add("--gradescope", action="store_true", help="PATH is one student's; write results.json")
-    add("--timeout", type=seconds, default=30.0, metavar="SECONDS", help="per cell (30)")
-    add(
-        "--time-limit", type=seconds, metavar="SECONDS", help="per submission (300, or 10 timeouts)"
-    )
-    add(
-        "--memory",
-        type=_within(int, 64, 2**20),
-        default=2048,
-        metavar="MB",
-        help="per submission (2048)",
-    )
+    add("--timeout", type=seconds, default=TIMEOUT, metavar="SECONDS", help="per cell (30)")
+    add("--time-limit", type=seconds, metavar="SECONDS", help="each (300, or 10 timeouts)")
+    add("--memory", type=megabytes, default=MEMORY_MB, metavar="MB", help="each (2048)")
     add("--jobs", type=_within(int, 1, 256), metavar="N", help="at once (one a core)")
     add("--seed", type=_within(int, 0, 2**32 - 1), metavar="N", help="to reproduce a grade")
 
@@ -92,10 +131,27 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="workbook", description="The Batching Workbook.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
 
-    start = commands.add_parser("start", help="copy the lessons to a folder and open JupyterLab")
-    start.add_argument("folder", nargs="?", type=Path, default=Path("my-workbook"), metavar="DIR")
+    start = commands.add_parser("start", help="copy the lessons to a folder and open the next one")
+    start.add_argument("folder", nargs="?", type=Path, default=DEFAULT_FOLDER, metavar="DIR")
     start.add_argument("--no-launch", action="store_true", help="only copy the missing lessons")
     start.set_defaults(run=_start)
+
+    own_folder = f"default: this folder if it has lessons, or else {DEFAULT_FOLDER}"
+    status = commands.add_parser("status", help="show what has passed, and what comes next")
+    status.add_argument("folder", nargs="?", type=Path, metavar="DIR", help=own_folder)
+    status.set_defaults(run=_status)
+
+    check = commands.add_parser("check", help="show what the grader will see in your notebook")
+    check.add_argument("file", metavar="FILE", help="a notebook, or a lesson's number")
+    check.set_defaults(run=_check)
+
+    reset = commands.add_parser("reset", help="get a fresh copy of a lesson, and keep the old one")
+    reset.add_argument("lesson", metavar="LESSON", help="its number or its file")
+    reset.add_argument("folder", nargs="?", type=Path, metavar="DIR", help=own_folder)
+    reset.set_defaults(run=_reset)
+
+    selftest = commands.add_parser("selftest", help="check the installation")
+    selftest.set_defaults(run=_selftest)
 
     build = commands.add_parser("build", help="generate notebooks/ and solutions/ from the sources")
     build.add_argument("lessons", nargs="*", metavar="NN", help="default: those that have changed")

@@ -21,7 +21,7 @@ def test_released_exercises_keep_their_ids_and_names():
     assert set(lines) <= {f"{item.id} {item.name}" for item in exercises().values()}
 
 
-@pytest.mark.parametrize("page", ["docs/library.md", "README.md"])
+@pytest.mark.parametrize("page", ["docs/library.md", "docs/cheat-sheet.md", "README.md"])
 def test_examples_in_the_docs_run_and_print_what_they_say(page, capsys):
     text = (ROOT / page).read_text(encoding="utf-8")
     examples = re.findall(r"```python\n(.*?)```(?:\n\n```text\n(.*?)```)?", text, re.DOTALL)

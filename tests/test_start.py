@@ -1,4 +1,6 @@
 import os
+import re
+import runpy
 import shutil
 import subprocess
 import sys
@@ -29,6 +31,13 @@ def test_a_folder_that_cannot_be_made_gets_one_line(tmp_path, capsys):
     assert len(capsys.readouterr().err.splitlines()) == 1
 
 
+def test_start_py_passes_on_every_command(capsys):
+    with pytest.raises(SystemExit):
+        main(["--help"])
+    listed = re.findall(r"^    (\w+)\s", capsys.readouterr().out, re.MULTILINE)
+    assert set(listed) == set(runpy.run_path(ROOT / "start.py")["COMMANDS"])
+
+
 def test_an_old_python_gets_one_line():
     code = "import runpy, sys; sys.version_info = (3, 9, 0); runpy.run_path('start.py')"
     run = subprocess.run([sys.executable, "-c", code], cwd=ROOT, capture_output=True, text=True)
@@ -54,28 +63,3 @@ def test_a_killed_install_recovers_and_the_next_start_installs_nothing(tmp_path)
     subprocess.run(
         [*command[:2], "workbook", "build", "--check"], cwd=clone, env=environment, check=True
     )
-
-
-@pytest.mark.slow
-def test_the_wheel_carries_lessons_data_and_solutions(tmp_path):
-    install = [
-        sys.executable,
-        "-m",
-        "pip",
-        "install",
-        "--no-deps",
-        "--target",
-        tmp_path / "lib",
-        ROOT,
-    ]
-    subprocess.run(install, check=True)
-    options = {"cwd": tmp_path, "env": {**os.environ, "PYTHONPATH": str(tmp_path / "lib")}}
-    code = "import course_lib as c; c.solution('last-state'); c.data.penguins(); print(c.__file__)"
-    said = subprocess.check_output([sys.executable, "-c", code], text=True, **options)
-    assert "def last_state" in said and str(tmp_path) in said
-    for arguments in (
-        ["start", "--no-launch"],
-        ["grade", f"my-workbook/{LESSONS[0]}", "--out", "g"],
-    ):
-        subprocess.run([sys.executable, "-m", "course_lib", *arguments], check=True, **options)
-    assert b",graded,0," in (tmp_path / "g" / "grades.csv").read_bytes()

@@ -13,7 +13,7 @@ from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError
 
 from course_lib.authoring.source import SourceError, notebooks_from
-from course_lib.display.questions import WIDGET_VIEW
+from course_lib.display.output import WIDGET_VIEW
 from course_lib.exercises import lessons
 
 

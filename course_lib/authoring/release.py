@@ -11,8 +11,8 @@ import nbformat
 import torch
 
 from course_lib._assignments import CASES_FORMAT, Assignment, cases_file, defined_in, hidden_cases
-from course_lib._lesson_files import NOTEBOOKS, lesson_file
-from course_lib.authoring.source import SourceError, notebooks_from
+from course_lib._lesson_files import NOTEBOOKS, find_lesson
+from course_lib.authoring.source import INSTALLED_CELL, SourceError, notebooks_from
 from course_lib.checking.guard import own_randomness
 from course_lib.checking.judging import judge_exercise
 from course_lib.checking.nested import rebuild
@@ -29,8 +29,8 @@ def _notebooks(source: Path) -> tuple[Any, Any]:
     notebooks = notebooks_from(source, {item.id: item for item in defined_in(checks)})
     load = f'from course_lib import check, hint, load_checks\n\nload_checks("{checks.name}")'
     for notebook in notebooks:
-        first_code = next(i for i, cell in enumerate(notebook.cells) if cell.cell_type == "code")
-        notebook.cells.insert(first_code, nbformat.v4.new_code_cell(load, id="load-checks"))
+        place = [cell.id for cell in notebook.cells].index(INSTALLED_CELL) + 1
+        notebook.cells.insert(place, nbformat.v4.new_code_cell(load, id="load-checks"))
     return notebooks
 
 
@@ -77,8 +77,7 @@ def _recorded_cases(assignment: Assignment) -> bytes | None:
     except (pickle.PickleError, AttributeError, TypeError):
         raise SourceError(
             f"{assignment.name}: cases and results are stored in the handout, so they may hold "
-            f"only "
-            "tensors, numbers, strings, lists, tuples and dicts. Build other objects in `run`."
+            "only tensors, numbers, strings, lists, tuples and dicts. Build other objects in `run`."
         ) from None
     return stored.getvalue()
 
@@ -86,7 +85,7 @@ def _recorded_cases(assignment: Assignment) -> bytes | None:
 def handout_files(choice: str) -> dict[str, bytes]:
     """For a lesson's number, or the path of an assignment's source."""
     if not choice.endswith(".py"):
-        lesson = lesson_file(NOTEBOOKS, choice.partition("_")[0].zfill(2))
+        lesson = NOTEBOOKS / find_lesson(choice).file
         return {lesson.name: lesson.read_bytes()}
     source, checks = Path(choice), _beside(Path(choice), "checks")
     recorded = _recorded_cases(read_assignment(source))

@@ -18,6 +18,18 @@ from course_lib.checking.exercise import Exercise
 
 FORMAT_VERSION = 1
 IGNORE_OUTPUT = "nbval-ignore-output"
+INSTALLED_CELL = "is-installed"
+_IS_INSTALLED = """\
+# Run this first: it checks that the workbook is installed.
+from importlib.util import find_spec
+
+if not find_spec("course_lib"):
+    raise ModuleNotFoundError(
+        "This kernel does not have the Batching Workbook (course_lib).\\n"
+        "On your own machine: run `python3 start.py` in its folder, and use its .venv.\\n"
+        "On Colab or a hub: run `%pip install` with its folder, wheel or git+URL, "
+        "then restart the kernel."
+    )"""
 _ANSWER = re.compile(r"^( *)# BEGIN ANSWER\n(.*?)\n *# END ANSWER$", re.MULTILINE | re.DOTALL)
 _BLANK = re.compile(r"^( *)# BLANK: ?(.*)\n?", re.MULTILINE)
 
@@ -65,6 +77,9 @@ def _notebook(path: Path, cells: Any, exercises: Mapping[str, Exercise], with_an
         tags = {"tags": cell.metadata["tags"]} if cell.metadata.get("tags") else {}
         new_cell = v4.new_code_cell if cell.cell_type == "code" else v4.new_markdown_cell
         made.append(new_cell(cell.source, id=name, metadata=tags))
+    first_code = next((i for i, cell in enumerate(made) if cell.cell_type == "code"), len(made))
+    folded = {"jupyter": {"source_hidden": True}}
+    made.insert(first_code, v4.new_code_cell(_IS_INSTALLED, id=INSTALLED_CELL, metadata=folded))
     metadata = {
         "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
         "language_info": {"name": "python"},

@@ -1,10 +1,9 @@
 """Draws a batch, so that real tokens, padding and ignored labels differ at a glance."""
 
-import html
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from course_lib.display import output
+from course_lib.display import tiles
 from course_lib.display.batch_fields import (
     Cell,
     Grid,
@@ -14,15 +13,11 @@ from course_lib.display.batch_fields import (
     named_fields,
     summary_of,
 )
+from course_lib.display.output import View
 
 # Each role has its own marks and border as well as its colour. Git hosts keep only the marks.
 _MARKS = {"real": "{}", "padding": "({})", "ignored": "×"}
-_STYLES = {
-    "real": f"background-color:rgba({output.BLUE},.22);border:1px solid rgb({output.BLUE})",
-    "padding": f"border:1px dashed rgb({output.GREY});opacity:.6",
-    "ignored": f"background-color:rgba({output.ORANGE},.2);border:1px dotted rgb({output.ORANGE})",
-}
-_CELL = "padding:2px 5px;text-align:center;white-space:nowrap;max-width:none;min-width:30px"
+_STYLES = {"real": tiles.filled(), "padding": tiles.FAINT, "ignored": tiles.FLAGGED}
 
 
 def show_batch(
@@ -50,20 +45,29 @@ def show_batch(
     masks = field_masks(fields, mask, lengths)
     if not isinstance(tokens, Mapping):
         tokens = {"input_ids" if "input_ids" in fields else next(iter(fields)): tokens}
-    grids = []
     for name, value in fields.items():
         if is_images(value):
             from course_lib.display.plots import show_images
 
             titles = [f"{name}[{row}]" for row in range(len(value))]
             show_images(value[:max_rows], titles, mask=masks.get(name))
-        if is_images(value) or name in _pixel_masks(fields, masks):
-            grids.append(Grid(name, summary_of(value), []))
-        else:
-            grids.append(
-                as_grid(name, value, masks.get(name), tokens.get(name), max_rows, max_columns)
-            )
-    output.show("\n\n".join(map(_as_text, grids)), {"text/html": _as_html(grids)})
+    batch_view(fields, masks, tokens, max_rows, max_columns).show()
+
+
+def batch_view(
+    fields: dict[str, Any],
+    masks: dict[str, Any],
+    tokens: Mapping[str, Any],
+    max_rows: int,
+    max_columns: int,
+) -> View:
+    grids = [
+        Grid(name, summary_of(value), [])
+        if is_images(value) or name in _pixel_masks(fields, masks)
+        else as_grid(name, value, masks.get(name), tokens.get(name), max_rows, max_columns)
+        for name, value in fields.items()
+    ]
+    return View("\n\n".join(map(_as_text, grids)), _as_html(grids))
 
 
 def _pixel_masks(fields: dict[str, Any], masks: dict[str, Any]) -> set[str]:
@@ -94,35 +98,20 @@ def _as_text(grid: Grid) -> str:
     return "\n".join([f"{grid.name}: {grid.summary}{_left_out(grid)}", *lines])
 
 
-def _cell_html(cell: Cell, tag: str = "td") -> str:
-    return f'<{tag} style="{_CELL};{_STYLES[cell.role]}">{html.escape(_marked(cell))}</{tag}>'
-
-
 def _grid_html(grid: Grid) -> str:
-    cells = ["".join(map(_cell_html, row)) or "<td>empty</td>" for row in grid.rows]
-    rows = "".join(f'<tr style="background-color:transparent">{row}</tr>' for row in cells)
-    title = f"<b>{html.escape(grid.name)}</b> {html.escape(grid.summary)}{_left_out(grid)}"
-    return (
-        '<div style="display:inline-block;vertical-align:top;margin:0 18px 8px 0;max-width:100%;'
-        f'overflow-x:auto">{title}<table style="border-collapse:separate;border-spacing:2px;'
-        f'margin:2px 0;table-layout:auto;font-size:12px">{rows}</table></div>'
-    )
+    rows = ([tiles.tile(_marked(cell), _STYLES[cell.role]) for cell in row] for row in grid.rows)
+    return tiles.block(grid.name, grid.summary + _left_out(grid), rows)
 
 
 def _as_html(grids: list[Grid]) -> str:
     roles = {cell.role for grid in grids for row in grid.rows for cell in row}
-    samples = {
-        Cell("7", "real"): "real",
-        Cell("0", "padding"): "padding",
-        Cell("", "ignored"): "-100, ignored by the loss",
-    }
-    legend = " &nbsp; ".join(
-        f"{_cell_html(cell, 'span')} {meaning}"
+    samples = {Cell("7", "real"): "real", Cell("0", "padding"): "padding"}
+    if all(grid.summary.startswith("bool") for grid in grids):  # It may hide more than padding.
+        samples = {Cell("T", "real"): "kept", Cell("F", "padding"): "masked out"}
+    samples[Cell("", "ignored")] = "-100, ignored by the loss"
+    key = tiles.legend(
+        (_marked(cell), _STYLES[cell.role], meaning)
         for cell, meaning in samples.items()
         if cell.role in roles
     )
-    key = f'<div style="margin:2px 0 6px 2px">{legend}</div>' if roles - {"real"} else ""
-    return (
-        f'<div class="tex2jax_ignore mathjax_ignore" style="{output.MONOSPACE};font-size:12px">'
-        f"{''.join(map(_grid_html, grids))}{key}</div>"
-    )
+    return tiles.board(*map(_grid_html, grids), key if roles - {"real"} else "")

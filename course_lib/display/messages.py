@@ -34,11 +34,11 @@ def _forget(result: Any) -> None:
 
 def _draw(verdict: Verdict) -> None:
     panel = output.panel(output.preformatted(verdict.message), _COLOURS[verdict.status])
-    output.show(verdict.message, {"text/html": panel})
+    output.View(verdict.message, panel).show()
 
 
 def show_note(text: str) -> None:
-    output.show(text, {"text/html": output.panel(output.prose(text), output.BLUE)})
+    output.View(text, output.panel(output.prose(text), output.BLUE)).show()
 
 
 def show_code(source: str) -> None:

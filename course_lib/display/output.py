@@ -3,11 +3,34 @@
 import html
 import re
 import sys
+from dataclasses import dataclass
 from typing import Any
 
 # Tints are translucent and text keeps the theme's colour, so all of it reads in light and dark.
 GREEN, RED, GREY, BLUE, ORANGE = "0,158,115", "213,74,40", "128,128,128", "30,130,220", "230,159,0"
+SAMPLE_COLOURS = (BLUE, ORANGE, GREEN, "204,101,187", RED, GREY)
 MONOSPACE = "font-family:var(--jp-code-font-family,monospace)"
+WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
+
+
+@dataclass(frozen=True)
+class View:
+    """Something to show: as text, and as HTML or a base64 PNG where those can be shown."""
+
+    text: str
+    html: str = ""
+    png: str = ""
+
+    def show(self, widget: Any = None) -> None:
+        """A front end that can run `widget` shows that instead."""
+        rich: dict[str, Any] = {"image/png": self.png} if self.png else {"text/html": self.html}
+        if widget is not None:
+            rich[WIDGET_VIEW] = {
+                "model_id": widget.model_id,
+                "version_major": 2,
+                "version_minor": 0,
+            }
+        show(self.text, rich, {"image/png": {"alt": self.text}} if self.png else None)
 
 
 def kernel() -> Any:
@@ -26,14 +49,21 @@ def show(text: str, rich: dict[str, Any], metadata: dict[str, Any] | None = None
 
 
 def print_safely(text: str) -> None:
-    """A Windows console or a redirected stream may have no ✓."""
+    """Users' text may hold a terminal's control codes, and a redirected stream may have no ✓."""
     encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
-    print(text.encode(encoding, "replace").decode(encoding))
+    text = re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", " ", text)
+    if not "✓".encode(encoding, "ignore"):
+        text = text.translate(str.maketrans("✓✗○·→", "+xo->"))
+    print(text.encode(encoding, "replace").decode(encoding), flush=True)
 
 
 def prose(text: str) -> str:
     """Text as HTML, with `backticks` as code."""
     return re.sub(r"`([^`]+)`", r"<code>\1</code>", html.escape(text)).replace("\n", "<br>")
+
+
+def paragraph(text: str) -> str:
+    return f'<div class="tex2jax_ignore mathjax_ignore" style="margin:6px 0">{prose(text)}</div>'
 
 
 def panel(content: str, colour: str) -> str:

@@ -4,6 +4,7 @@ import base64
 import io
 import math
 from collections.abc import Mapping, Sequence
+from functools import cache
 from itertools import cycle
 from typing import Any
 
@@ -12,7 +13,7 @@ import torch
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from course_lib.display import output
+from course_lib.display.output import View
 
 # Colours that colour-blind readers can tell apart, each with its own line and marker as well.
 _STYLES = [
@@ -31,11 +32,14 @@ def _axes(title: str, height: float = 3.0) -> Any:
     return axes
 
 
-def _show(figure: Figure, description: str) -> None:
+def _view(figure: Figure, description: str) -> View:
     picture = io.BytesIO()
     figure.savefig(picture, format="png", dpi=_DPI, facecolor="white", metadata={"Software": None})
-    encoded = base64.b64encode(picture.getvalue()).decode()
-    output.show(description, {"image/png": encoded}, {"image/png": {"alt": description}})
+    return View(description, png=base64.b64encode(picture.getvalue()).decode())
+
+
+def _show(figure: Figure, description: str) -> None:
+    _view(figure, description).show()
 
 
 def plot_curves(
@@ -81,6 +85,37 @@ def plot_histogram(values: Sequence[float], *, title: str, xlabel: str) -> None:
     axes.hist(numbers, bins=bins, color=_STYLES[0][0], rwidth=0.9)
     axes.set(xlabel=xlabel, ylabel="count")
     _show(axes.figure, f"Histogram: {title}. Counts by {xlabel}.")
+
+
+@cache
+def _padding_figure(panel_count: int) -> Figure:
+    """Made once and laid out by hand. New figures would set off a slow garbage collection."""
+    figure = Figure(figsize=(8.4, 3.2))
+    spacing = {"left": 0.04, "right": 0.98, "top": 0.9, "bottom": 0.22, "wspace": 0.1}
+    area: Any = {"values": [0], "edges": [0, 1], "orientation": "horizontal", "linewidth": 0}
+    for axes in figure.subplots(1, panel_count, gridspec_kw=spacing):
+        padding = axes.stairs(fill=True, facecolor="#eee", edgecolor="#999", hatch="///", **area)
+        real = axes.stairs(fill=True, color=_STYLES[0][0], **area)
+        axes.set(yticks=[], xlabel="tokens")
+        axes.xaxis.set_major_locator(MaxNLocator(3, integer=True))
+    names = ["real tokens", "padding"]
+    figure.legend([real, padding], names, loc="lower right", ncols=2, frameon=False, fontsize=9)
+    return figure
+
+
+def padding_view(panels: Mapping[str, tuple[np.ndarray, np.ndarray]], ylabel: str) -> View:
+    """By title, the real tokens and the cells of each row. Equal areas are equal costs."""
+    figure: Any = _padding_figure(len(panels))
+    area = max(len(cells) * cells.max() for _, cells in panels.values())
+    most_rows = max(len(cells) for _, cells in panels.values())
+    for axes, (title, (real, cells)) in zip(figure.axes, panels.items()):
+        for patch, widths in zip(axes.patches, (cells, real)):
+            patch.set_data(widths, np.arange(len(widths) + 1))
+        width = max(cells.max(), area / most_rows)
+        axes.set(xlim=(0, width), ylim=(area / width, 0))
+        axes.set_title(title, loc="left", fontsize=9, y=1)
+    figure.axes[0].set_ylabel(ylabel, fontsize=8)
+    return _view(figure, f"Real tokens and padding, row by row. {'. '.join(panels)}.")
 
 
 def show_images(

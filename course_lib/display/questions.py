@@ -7,16 +7,12 @@ from typing import Any
 from course_lib.checking.exercise import Question
 from course_lib.display import output
 
-WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
-
 
 def show_questions(title: str, questions: Sequence[Question], static: bool) -> None:
     for number, question in enumerate(questions, 1):
         heading = title if len(questions) == 1 else f"{title} {number} of {len(questions)}"
-        rich: dict[str, Any] = {"text/html": as_html(heading, question)}
-        if output.kernel() and not static:
-            rich[WIDGET_VIEW] = as_widget(heading, question)._repr_mimebundle_()[WIDGET_VIEW]
-        output.show(as_text(heading, question), rich)
+        widget = as_widget(heading, question) if output.kernel() and not static else None
+        output.View(as_text(heading, question), as_html(heading, question)).show(widget)
 
 
 def _explanation(question: Question, choice: str) -> str:

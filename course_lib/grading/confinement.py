@@ -53,6 +53,8 @@ def _call(function: str, *arguments: int | bytes | None) -> int:
 
 def readable_paths() -> list[Path]:
     python = [sys.prefix, sys.base_prefix, *site.getsitepackages(), site.getusersitepackages()]
+    # A shared machine may add package folders to the path. A checkout there holds more than code.
+    python += [folder for folder in sys.path if any(Path(folder).glob("*.dist-info"))]
     ours = [str(Path(__file__).parent.parent), str(SOLUTIONS)]
     return [Path(path).resolve() for path in [*_SYSTEM.split(), *python, *ours]]
 

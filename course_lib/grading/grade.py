@@ -191,5 +191,5 @@ def _summarise(rows: Sequence[Row], remarks: Sequence[str], out: Path) -> None:
     ]
     lines += [f"  {r.student.name}: {'; '.join(r.notes)}" for r in rows if r.status == NEEDS_REVIEW]
     lines += [*remarks, f"See {out / 'report.html'} and {out / 'grades.csv'}."]
-    for line in lines:  # A name could hold the terminal's own control codes.
-        print_safely("".join(c if c.isprintable() else " " for c in line))
+    for line in lines:
+        print_safely(line.replace("\n", " "))

@@ -110,7 +110,8 @@ class Probe:
             {i: e for i, e in self._exercises.items() if i not in _learner.course.exercises()}
         )
         vars(course_lib).update(yours_or_worked=yours_or_worked, check=_learner.judge)
-        vars(course_lib).update(dict.fromkeys(("load_checks", "predict", "quiz"), _nothing))
+        silenced = ("load_checks", "predict", "quiz", "explore", "progress")
+        vars(course_lib).update(dict.fromkeys(silenced, _nothing))
 
     def _undo_patches(self) -> None:
         """`torch.tensor = ...` in one cell must not cost every later exercise its points."""

@@ -13,7 +13,7 @@ from IPython.core.inputtransformer2 import TransformerManager
 _WRAPPING_MAGIC = re.compile(r"\A\s*%%(time|timeit|capture|prun)\b.*\n")
 _CONTINUES = re.compile(r"[\s#)\]}]|$|(else|elif|except|finally)\b")
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
-_FOR_THE_READER = {"check", "hint", "solution", "quiz", "predict"}
+_FOR_THE_READER = {"check", "hint", "solution", "quiz", "predict", "explore"}
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,9 @@
 # You need to know Python and to have met a tensor. This lesson shows how the workbook works, and
 # has one small exercise. Allow 20 minutes.
 #
-# This page is a **notebook**: a column of cells, each holding text or code. Click the code cell
-# below and press **Shift+Enter**, which runs it and moves on. The first one takes a few seconds.
+# This page is a **notebook**: a column of cells, each holding text or code. Click this text and
+# press **Shift+Enter**, which runs a cell and moves on. Go on like that down the page. The cell of
+# imports takes a few seconds.
 
 # %%
 import os
@@ -18,7 +19,7 @@ from unittest import mock
 import torch
 from torch.utils.data import DataLoader
 
-from course_lib import check, hint, judge, predict, quiz, solution, yours_or_worked
+from course_lib import check, hint, judge, predict, progress, quiz, solution, yours_or_worked
 from course_lib import data, pad, pick_device, show_batch
 
 # %% [markdown]
@@ -219,6 +220,13 @@ print("counted:        ", batches_in(len(sentences), 64))
 print("the loader gave:", len(list(DataLoader(sentences, batch_size=64))))
 
 # %% [markdown]
+# A `check` that passes is remembered in this folder. `progress` shows where you are, and the next
+# time you start the workbook, it opens the lesson that you have got to.
+
+# %% tags=["nbval-ignore-output"]
+progress()
+
+# %% [markdown]
 # ## 4. The device (3 minutes)
 #
 # A **device** is where a tensor lives and is worked on. The lessons choose theirs with
@@ -258,7 +266,8 @@ quiz("00")
 # | check your answer | `check("id", answer)`: ○ not attempted, ✗ failed or ✓ passed |
 # | try something out | `judge("id", answer)` |
 # | get help | `hint("id")`, up to three times, then `solution("id")` |
-# | see a question without buttons | add `static=True` to `predict` or `quiz` |
+# | see a question without buttons | add `static=True` to `predict`, `quiz` or `explore` |
+# | see what has passed | `progress()` |
 # | look at a batch | `show_batch(batch)` |
 # | choose the device | set `WORKBOOK_DEVICE` |
 #

@@ -23,7 +23,7 @@ from torch import nn
 from torch.utils.data import BatchSampler, DataLoader, Dataset, RandomSampler, TensorDataset
 from torch.utils.data import default_collate, get_worker_info
 
-from course_lib import check, hint, predict, quiz, solution, yours_or_worked
+from course_lib import check, explore, hint, predict, quiz, solution, yours_or_worked
 from course_lib import data, enable_notebook_workers, pick_device, plot_curves, show_batch
 
 enable_notebook_workers()  # section 6 says why
@@ -106,6 +106,14 @@ for batch in loud_loader:
 # `default_collate` is what you get when you name no collate function. Here it turned ints into a
 # tensor. Lesson 03 is about its rules.
 #
+# Now step through a loader yourself. Click the handle of `step`, and use the arrow keys: each batch
+# takes three steps. Before you tick `drop_last` or `shuffle`, guess what will change. With both
+# ticked, are the same samples dropped in every epoch?
+
+# %%
+explore("loader")
+
+# %% [markdown]
 # ## 2. `batch_size` and `drop_last` (10 minutes)
 #
 # Five samples do not divide into twos, so the last batch was short. `drop_last=True` throws a short

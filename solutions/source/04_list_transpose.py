@@ -15,7 +15,7 @@ from torch import nn
 from torch.utils.data import DataLoader, Dataset, default_collate
 
 import course_lib
-from course_lib import check, hint, judge, predict, quiz, solution, yours_or_worked
+from course_lib import check, explore, hint, judge, predict, quiz, solution, yours_or_worked
 from course_lib import data, pick_device, plot_curves, show_batch, show_images
 
 torch.manual_seed(0)
@@ -98,6 +98,13 @@ default_collate(pairs)
 print("tuple: ", default_collate([tuple(label) for label in two_labels]))
 print("dict:  ", default_collate([{"label": label} for label in two_labels]))
 print("tensor:", default_collate([torch.tensor(label) for label in two_labels]).tolist())
+
+# %% [markdown]
+# Follow the values yourself. Which sizes give a result of the shape that you wanted? Section 3
+# comes back to those.
+
+# %%
+explore("transpose")
 
 # %% [markdown]
 # ## 2. Mend it in the Dataset (5 minutes)

@@ -23,7 +23,7 @@ from transformers import DataCollatorForTokenClassification, DataCollatorWithPad
 from transformers import PreTrainedTokenizerBase, default_data_collator
 
 import course_lib
-from course_lib import check, hint, predict, quiz, solution, yours_or_worked
+from course_lib import check, explore, hint, predict, quiz, solution, yours_or_worked
 from course_lib import data, pick_device, plot_curves, show_batch
 
 torch.manual_seed(0)
@@ -711,6 +711,14 @@ show_batch(epochs, mask=real, tokens=dict.fromkeys(epochs, tokenizer))
 # | text alone, for a language model | `DataCollatorForLanguageModeling` | made from the inputs |
 # | extra fields, or a need for randomness | a dataclass round one of these | as you decide |
 #
+# Try them on sentences of your own. Pad on the left: do the labels follow? Give `ForSeq2Seq` the
+# line `I am here. => 我在这里。` with the English and Chinese tokenizer. And what does it take for
+# `default_data_collator` not to fail?
+
+# %%
+explore("collators")
+
+# %% [markdown]
 # ## The version to use at work
 #
 # The three padding collators differ mainly in what they do with the labels, and the labels

@@ -20,7 +20,7 @@ from transformers import BertConfig, BertForSequenceClassification, GPT2Config, 
 from transformers import DataCollatorWithFlattening, Trainer, TrainingArguments
 
 import course_lib
-from course_lib import check, hint, predict, quiz, solution, yours_or_worked
+from course_lib import check, explore, hint, predict, quiz, solution, yours_or_worked
 from course_lib import data, pick_device, plot_bars, plot_histogram, show_batch, to_device
 
 transformers.logging.set_verbosity_error()  # its notices differ from version to version
@@ -421,6 +421,14 @@ for name, count in {"one to a row": len(passages), "first fit": len(packing)}.it
 # every `width` tokens. That wastes nothing, but it cuts samples in two, which will not do for a
 # prompt and its answer.
 #
+# Here are the ways side by side, on our 3,000 sentences. The packed rows are made batch by batch,
+# as a collator would make them. Which ways waste more as the batch grows, and which wastes less?
+# What is left of bucketing when a pool is one batch?
+
+# %%
+explore("waste")
+
+# %% [markdown]
 # ## 5. Keeping packed samples apart (20 minutes)
 #
 # The rule from lesson 06 still stands: a sample's result must not depend on its company. We test
@@ -518,9 +526,16 @@ blocks = make_blocks(tiny["position_ids"])[0]
 show_batch({"may look": blocks}, mask=blocks, max_rows=12)
 
 # %% [markdown]
-# Each row of the picture is a query. Hugging Face's models take such a mask with an axis for the
-# heads, `[B, 1, T, T]`, and use it as it is. Some kinds of attention simply add it to the scores,
-# so the safe form is **additive**: 0 to keep, and a huge negative number to hide.
+# Each row of the picture is a query. Compare it with the masks of a padded and a causal batch, in
+# real models. Then take the mask away. One kind of batch, padded on one side, gets by without it.
+
+# %%
+explore("attention")
+
+# %% [markdown]
+# Hugging Face's models take a block mask with an axis for the heads, `[B, 1, T, T]`, and use it as
+# it is. Some kinds of attention simply add it to the scores, so the safe form is **additive**: 0 to
+# keep, and a huge negative number to hide.
 #
 # Now the test. We run 32 unseen sentences one by one, and then packed in one row, four ways.
 

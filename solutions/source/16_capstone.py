@@ -629,10 +629,10 @@ assert race["planned"].cells < race["padded per batch"].cells < race["naive"].ce
 assert race["naive"].cells > 2 * race["planned"].cells
 
 # %% [markdown]
-# The plan has less than half the cells on any machine. What that buys depends on yours. With MiniLM
-# on a CPU, the time follows the cells closely. The tiny BERT, or a fast GPU, spends much of each
-# step on costs that do not grow with the width, and gains less. That is why we assert on the cells
-# and only report the seconds. Another busy program can upset them, so run it twice.
+# The plan has less than half the naive pipeline's cells on any machine. The time falls by less,
+# since part of each step, such as updating the weights, does not grow with the width. MiniLM on a
+# CPU still gains a good deal. The tiny BERT, or a fast GPU, gains less. That is why we assert on
+# the cells and only report the seconds. Another busy program can upset them, so run it twice.
 #
 # With MiniLM's few sentences the plan also misses its budget here. Five batches cannot all be snug,
 # however you sort. The more data there is, the easier a budget is to meet.

@@ -22,8 +22,8 @@ def notebook(lesson="06", solved=True, before=(), after=(), **replaced):
         if (source := replaced.pop(cell["id"].replace("-", "_"), None)) is not None:
             cell["source"] = source.replace("{}", "".join(cell["source"]))
     assert not replaced
-    first = next(i for i, cell in enumerate(stored["cells"]) if cell["cell_type"] == "code")
-    stored["cells"][first + 1 : first + 1] = map(code, before)
+    set_up = [i for i, cell in enumerate(stored["cells"]) if cell["cell_type"] == "code"][1]
+    stored["cells"][set_up + 1 : set_up + 1] = map(code, before)
     stored["cells"] += map(code, after)
     return stored
 

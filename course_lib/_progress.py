@@ -1,0 +1,101 @@
+"""Which exercises have passed, kept in the learner's folder.
+
+Each pass is a small file of its own, put in place whole. So kernels need no lock, and a damaged
+file costs one mark.
+"""
+
+import json
+import os
+import secrets
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+from course_lib._lesson_files import NOTEBOOKS, SOLUTIONS, Outline, outlines
+
+FORMAT = 1
+STORE = ".workbook-progress"
+MAX_BYTES = 4096
+
+
+class _FromLaterVersion(ValueError):
+    pass
+
+
+@dataclass(frozen=True)
+class Progress:
+    passed: dict[str, datetime]  # when each first did
+    unreadable: list[str]
+
+    def left_in(self, lesson: Outline) -> list[str]:
+        return [name for name in lesson.exercise_ids if name not in self.passed]
+
+    def next_lesson(self) -> Outline | None:
+        """The one last worked on, or else the first after it that is not finished."""
+        lessons = outlines()
+        latest = max(self.passed, key=self.passed.__getitem__, default=None)
+        start = next((i for i, lesson in enumerate(lessons) if latest in lesson.exercise_ids), 0)
+        return next(filter(self.left_in, lessons[start:] + lessons[:start]), None)
+
+
+def is_learners_folder(folder: Path) -> bool:
+    if folder.resolve() in (NOTEBOOKS, SOLUTIONS):
+        return False
+    names = [STORE, *(lesson.file for lesson in outlines())]
+    return any(os.path.exists(folder / name) for name in names)
+
+
+def record_file(folder: Path, exercise_id: str) -> Path:
+    return folder / STORE / f"{exercise_id}.json"
+
+
+def _passed_at(path: Path) -> datetime:
+    """Raises OSError or ValueError unless the file is sound."""
+    if not path.is_file() or path.stat().st_size > MAX_BYTES:
+        raise ValueError("it is not a small plain file")
+    try:
+        stored = json.loads(path.read_bytes())
+        if stored["format"] > FORMAT:
+            raise _FromLaterVersion
+        return datetime.fromisoformat(stored["passed"]).astimezone(UTC)
+    except (KeyError, TypeError, OverflowError, RecursionError) as error:
+        raise ValueError(error) from None
+
+
+def read_progress(folder: Path) -> Progress:
+    passed, unreadable = {}, []
+    for exercise_id in (name for lesson in outlines() for name in lesson.exercise_ids):
+        if os.path.lexists(path := record_file(folder, exercise_id)):
+            try:
+                passed[exercise_id] = _passed_at(path)
+            except (OSError, ValueError):
+                unreadable.append(exercise_id)
+    return Progress(passed, unreadable)
+
+
+def record_pass(folder: Path, exercise_id: str) -> None:
+    """Raises OSError if it cannot. A sound record, or a later version's, is left as it is."""
+    path = record_file(folder, exercise_id)
+    try:
+        _passed_at(path)
+    except _FromLaterVersion:
+        pass
+    except (OSError, ValueError):
+        _write(path, {"format": FORMAT, "passed": datetime.now(UTC).isoformat()})
+
+
+def _write(path: Path, record: dict[str, object]) -> None:
+    path.parent.mkdir(exist_ok=True)
+    partial = path.with_suffix(f".{secrets.token_hex(4)}.partial")
+    try:
+        partial.write_text(json.dumps(record) + "\n", encoding="utf-8")
+        os.replace(partial, path)
+    except OSError:
+        partial.unlink(missing_ok=True)
+        try:  # Windows will not replace a file that another kernel has just written and has open.
+            _passed_at(path)
+        except (OSError, ValueError):
+            pass
+        else:
+            return
+        raise

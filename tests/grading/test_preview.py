@@ -1,0 +1,61 @@
+"""`workbook check`."""
+
+import json
+
+import pytest
+
+from course_lib._lesson_files import ROOT
+from course_lib.authoring.release import read_assignment
+from course_lib.cli import main
+from tests.grading.helpers import WRONG_MEAN, grade, notebook, of_cells, write
+
+
+def checked(capsys, file, code):
+    capsys.readouterr()
+    assert main(["check", str(file)]) == code
+    return "".join(capsys.readouterr())
+
+
+def test_it_gives_the_graders_score_and_writes_nothing(tmp_path, capsys):
+    work = notebook(
+        answer_masked_mean=WRONG_MEAN,
+        check_masked_mean="print('passed')",
+        after=["raise ValueError('\\x1b[2J')"],
+    )
+    folder = write(tmp_path / "in", {"mine.ipynb": work})
+    before = (folder / "mine.ipynb").read_bytes()
+    said = checked(capsys, folder / "mine.ipynb", 1)
+    assert "✗ masked-mean" in said and said.count("✓") == 6 and "6 of 7 points" in said
+    assert "ValueError:  [2J" in said
+    assert grade(folder, tmp_path / "out")["mine"]["score"] == "6"
+    assert [path.read_bytes() for path in folder.iterdir()] == [before]
+
+
+def test_a_lessons_number_will_do(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(write(tmp_path, {"my-workbook/00_start_here.ipynb": notebook("00")}))
+    assert "1 of 1 points" in checked(capsys, 0, 0)
+
+
+def test_an_instructors_handout_is_checked_with_the_files_beside_it(tmp_path, capsys):
+    source = ROOT / "examples" / "pairs" / "pairs.py"
+    main(["release", str(source), "--out", str(tmp_path)])
+    work = json.loads((tmp_path / "pairs.ipynb").read_bytes())
+    (cell,) = (cell for cell in work["cells"] if cell["id"] == "answer-pair-collate")
+    cell["source"] = read_assignment(source).worked[cell["id"]]
+    said = checked(capsys, write(tmp_path, {"pairs.ipynb": work}) / "pairs.ipynb", 1)
+    assert "pairs: 3 of 5 points" in said and "○ wasted-share" in said
+    (tmp_path / "pairs_checks.pt").unlink()
+    assert "pairs_checks.pt must be beside" in checked(capsys, tmp_path / "pairs.ipynb", 2)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("a.ipynb", b'{"cells": [', "damaged"),
+        ("a.py", b"print(1)", "not one notebook"),
+        ("a.ipynb", of_cells("print(1)"), "matches no one lesson"),
+    ],
+)
+def test_what_could_not_be_graded_is_said_in_a_line(name, content, cause, tmp_path, capsys):
+    said = checked(capsys, write(tmp_path, {name: content}) / name, 2)
+    assert cause in said and len(said.splitlines()) == 1

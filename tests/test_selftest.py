@@ -1,0 +1,77 @@
+import json
+import sys
+from importlib import metadata
+
+import pytest
+
+from course_lib import _selftest
+from course_lib.cli import main
+
+
+def fault_in(part):
+    with pytest.raises(_selftest.Fault) as caught:
+        part()
+    return f"{caught.value} {caught.value.mend}"
+
+
+def test_a_sound_installation_passes(capsys):
+    assert main(["selftest"]) == 0
+    assert capsys.readouterr().out.count("✓") == 5
+
+
+def test_old_and_missing_packages_are_named_with_the_command(monkeypatch):
+    def version(name, real=metadata.version):
+        return (
+            real("absent") if name == "nbval" else "4.0" if name == "transformers" else real(name)
+        )
+
+    monkeypatch.setattr(metadata, "version", version)
+    said = fault_in(_selftest.versions)
+    assert "nbval is missing, transformers is 4.0" in said and 'pip install "nbval' in said
+
+
+@pytest.mark.parametrize(
+    ("start", "cause"),
+    [
+        (["no-such-python"], "does not start"),
+        (
+            [
+                sys.executable,
+                "-c",
+                "import sys, runpy; sys.modules['course_lib'] = None; "
+                "runpy.run_module('ipykernel_launcher', run_name='__main__')",
+            ],
+            "ModuleNotFoundError",
+        ),
+    ],
+    ids=["gone", "another-python"],
+)
+def test_a_stray_kernel_is_found(start, cause, tmp_path, monkeypatch):
+    spec = tmp_path / "kernels" / "python3" / "kernel.json"
+    spec.parent.mkdir(parents=True)
+    spec.write_text(json.dumps({"argv": [*start, "-f", "{connection_file}"]}), encoding="utf-8")
+    monkeypatch.setenv("JUPYTER_PATH", str(tmp_path))
+    said = fault_in(_selftest.kernel)
+    assert cause in said and "ipykernel install" in said
+
+
+def test_a_missing_or_disabled_widget_extension_is_found(tmp_path, monkeypatch):
+    config = tmp_path / "labconfig" / "page_config.json"
+    config.parent.mkdir()
+    disabled = {"disabledExtensions": {"@jupyter-widgets/jupyterlab-manager": True}}
+    config.write_text(json.dumps(disabled), encoding="utf-8")
+    monkeypatch.setenv("JUPYTER_CONFIG_PATH", str(tmp_path))
+    assert "labextension enable" in fault_in(_selftest.widgets)
+    monkeypatch.setattr("jupyter_core.paths.jupyter_path", lambda _: [str(tmp_path)])
+    assert "jupyterlab_widgets==" in fault_in(_selftest.widgets)
+
+
+def test_one_fault_does_not_hide_the_next(monkeypatch, capsys):
+    def broken():
+        raise ImportError("libtorch_cpu.so")
+
+    monkeypatch.setenv("WORKBOOK_DEVICE", "cuda:99")
+    monkeypatch.setattr(_selftest, "_PARTS", {broken: "torch", _selftest.device: "torch"})
+    assert main(["selftest"]) == 1
+    said = capsys.readouterr().out
+    assert "libtorch_cpu.so" in said and "torch==" in said and "Unset WORKBOOK_DEVICE" in said
