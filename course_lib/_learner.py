@@ -48,11 +48,11 @@ def judge(exercise_id: str, answer: Any, *, seed: int = 0) -> Verdict:
 def check(exercise_id: str, answer: Any) -> Verdict:
     """Judge an answer, show the verdict and record a pass. Under nbval, raise unless it passed."""
     verdict = judge(exercise_id, answer)
-    test = os.environ.get("PYTEST_CURRENT_TEST", "")  # A kernel inherits it from its pytest.
-    if not verdict.passed and ".ipynb::" in test:
+    if not verdict.passed and output.is_under_nbval():
         raise CheckNotPassed(verdict.message)
     messages.show_verdict(verdict)
-    if verdict.passed and not test and exercise_id not in from_assignments:
+    is_test = "PYTEST_CURRENT_TEST" in os.environ
+    if verdict.passed and not is_test and exercise_id not in from_assignments:
         _record(exercise_id)
     return verdict
 

@@ -100,6 +100,8 @@ def _execute(source: Path, notebook: Any) -> None:
         for output in cell.get("outputs", []):
             # A stored widget has no kernel behind it. Without it, viewers show the static form.
             output.get("data", {}).pop(WIDGET_VIEW, None)
+            if "image/png" in output.get("data", {}):
+                output.data.pop("text/html", None)  # the same picture, which nbval does not get
             if output.get("name") == "stderr":
                 raise SourceError(f"{source.name}: a cell warns the reader:\n{output.text}")
         if cell.id.startswith("check-"):

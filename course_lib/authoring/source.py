@@ -23,7 +23,7 @@ _IS_INSTALLED = """\
 # Run this first: it checks that the workbook is installed.
 from importlib.util import find_spec
 
-if not find_spec("course_lib"):
+if not getattr(find_spec("course_lib"), "origin", None):
     raise ModuleNotFoundError(
         "This kernel does not have the Batching Workbook (course_lib).\\n"
         "On your own machine: run `python3 start.py` in its folder, and use its .venv.\\n"

@@ -1,8 +1,7 @@
 """Explorers: a few controls above a view that is drawn again whenever one of them moves."""
 
-import html
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from course_lib.display import output
@@ -79,7 +78,7 @@ def show_explorer(explorer: Explorer, settings: Settings, static: bool) -> None:
     view = explorer.draw(**settings)
     given = ", ".join(f"{name}={value!r}" for name, value in settings.items())
     note = f"Drawn without controls. To change it, give `explore` other settings than `{given}`."
-    still = View(view.text, view.html and view.html + output.paragraph(note), view.png)
+    still = replace(view, html=view.html and view.html + output.paragraph(note))
     is_live = output.kernel() and not static
     still.show(as_widget(explorer, settings, view) if is_live else None)
 
@@ -136,7 +135,7 @@ def _input(control: Control, value: Any, earlier: Settings) -> Any:
         return widgets.Checkbox(indent=False, **common)
     if isinstance(control, Choice):
         return widgets.Dropdown(options=control.options, **common)
-    common["layout"].width = "290px"
+    common["layout"].width = f"calc(210px + {len(control.label)}ch)"
     return widgets.SelectionSlider(options=list(options_of(control, earlier)), **common)
 
 
@@ -148,7 +147,4 @@ def _fit(slider: Any, options: Sequence[int]) -> None:
 
 
 def _as_html(view: View) -> str:
-    if view.png:
-        source = f"data:image/png;base64,{view.png}"
-        return f'<img style="max-width:100%" alt="{html.escape(view.text)}" src="{source}">'
-    return f'<div style="line-height:1.45">{view.html}</div>'
+    return f'<div style="line-height:1.45">{view.as_html()}</div>'

@@ -32,14 +32,10 @@ def _axes(title: str, height: float = 3.0) -> Any:
     return axes
 
 
-def _view(figure: Figure, description: str) -> View:
+def _view(figure: Figure, description: str, figures: str = "") -> View:
     picture = io.BytesIO()
     figure.savefig(picture, format="png", dpi=_DPI, facecolor="white", metadata={"Software": None})
-    return View(description, png=base64.b64encode(picture.getvalue()).decode())
-
-
-def _show(figure: Figure, description: str) -> None:
-    _view(figure, description).show()
+    return View(description, png=base64.b64encode(picture.getvalue()).decode(), figures=figures)
 
 
 def plot_curves(
@@ -60,7 +56,9 @@ def plot_curves(
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.grid(alpha=0.25)
     axes.legend(frameon=False, loc="center left", bbox_to_anchor=(1, 0.5), fontsize=9)
-    _show(axes.figure, f"Line plot: {title}. {ylabel} against {xlabel}, for {', '.join(curves)}.")
+    description = f"Line plot: {title}. {ylabel} against {xlabel}, for {', '.join(curves)}."
+    ends = [f"{name}: from {v[0]:.3g} to {v[-1]:.3g}." for name, v in curves.items() if len(v)]
+    _view(axes.figure, description, " ".join(ends)).show()
 
 
 def plot_bars(bars: Mapping[str, float], *, title: str, xlabel: str, fmt: str = "{:.3g}") -> None:
@@ -72,7 +70,8 @@ def plot_bars(bars: Mapping[str, float], *, title: str, xlabel: str, fmt: str = 
     axes.set_xlabel(xlabel)
     axes.margins(x=0.12)
     axes.invert_yaxis()
-    _show(axes.figure, f"Bar chart: {title}. {xlabel} for {', '.join(bars)}.")
+    values = " ".join(f"{name}: {fmt.format(float(value))}." for name, value in bars.items())
+    _view(axes.figure, f"Bar chart: {title}. {xlabel} for {', '.join(bars)}.", values).show()
 
 
 def plot_histogram(values: Sequence[float], *, title: str, xlabel: str) -> None:
@@ -84,7 +83,8 @@ def plot_histogram(values: Sequence[float], *, title: str, xlabel: str) -> None:
         bins = np.arange(numbers.min(), numbers.max() + step + 1, step) - 0.5
     axes.hist(numbers, bins=bins, color=_STYLES[0][0], rwidth=0.9)
     axes.set(xlabel=xlabel, ylabel="count")
-    _show(axes.figure, f"Histogram: {title}. Counts by {xlabel}.")
+    spread = f"From {numbers.min():.4g} to {numbers.max():.4g}, median {np.median(numbers):.4g}."
+    _view(axes.figure, f"Histogram: {title}. Counts by {xlabel}.", spread).show()
 
 
 @cache
@@ -144,4 +144,4 @@ def show_images(
         if titles is not None:
             axes.set_title(str(titles[index]), fontsize=9, parse_math=False)
     names = "" if titles is None else ": " + ", ".join(map(str, titles[: len(shown)]))
-    _show(figure, f"{len(shown)} images{names}.")
+    _view(figure, f"{len(shown)} images{names}.").show()

@@ -10,6 +10,7 @@ from torch.utils.data import default_collate
 from course_lib.checking.errors import summary
 from course_lib.checking.render import count
 from course_lib.doctor import contents, survey
+from course_lib.doctor.evidence import Evidence
 from course_lib.doctor.failures import why_it_raised
 from course_lib.doctor.leaves import MISSING, columns, kind, leaves
 from course_lib.doctor.padding_rules import padding_cells, padding_faults
@@ -82,7 +83,7 @@ def _compare(
         path: column for path, column in fields.items() if all(v is not MISSING for v in column)
     }
     traces = trace_fields(whole, outputs)
-    evidence = contents.Evidence(samples, collate, result.batch, fields, outputs, traces)
+    evidence = Evidence(samples, collate, result.batch, fields, outputs, traces)
     findings = [
         *contents.changed_samples(samples, result),
         *contents.row_faults(evidence),

@@ -7,7 +7,8 @@ import numpy as np
 
 from course_lib.checking.render import count
 from course_lib.doctor import survey
-from course_lib.doctor.contents import Evidence, pad_is_eos
+from course_lib.doctor.changed_values import pad_is_eos
+from course_lib.doctor.evidence import Evidence
 from course_lib.doctor.leaves import LABEL_NAMES, Path, as_array, name_of
 from course_lib.doctor.report import Finding, Severity, finding
 from course_lib.doctor.runs import fingerprint, run

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from course_lib import data
 from course_lib.checking.cases import ints, length_patterns, padded, random_rows
+from course_lib.checking.chance import is_unlikely
 from course_lib.checking.compare import first_difference
 from course_lib.checking.exercise import Exercise, Inputs, Lesson, Mistake, Question, Trial, Wrong
 from course_lib.checking.nested import rebuild
@@ -579,8 +580,6 @@ KEEPING_COLLATOR = Exercise(
 
 # token-dropout
 
-_BAD_LUCK = 1e-12  # the most often that any one test below can fail a right answer
-
 
 def _dropout_cases(rng: Random) -> Iterator[Inputs]:
     def case(rows: Rows, p: float, calls: int = 1, **options: Any) -> Inputs:
@@ -638,12 +637,6 @@ def _dropped_cells(clean: Batch, batch: Any) -> Tensor:
     return changed
 
 
-def _is_unlikely(events: Tensor, probability: float) -> bool:
-    """Whether independent events are too far from their probability, by Hoeffding's bound."""
-    gap = abs(events.float().mean().item() - probability)
-    return gap > 0 if probability in (0, 1) else 2 * math.exp(-2 * len(events) * gap**2) < _BAD_LUCK
-
-
 def _pairs_differ(dropped: Tensor, ordinary: Tensor, axis: int) -> Tensor:
     """Whether the two fates differ, for disjoint pairs of ordinary neighbours along an axis."""
     start = 1 if axis == 2 else 0  # past [CLS]
@@ -679,17 +672,17 @@ def _verify_dropout(trial: Trial) -> None:
     pairs = [_pairs_differ(dropped, ordinary, axis) for axis in range(3)]
     if fates.any() and not fates.all():
         for differ, words in zip(pairs, _SHARED_DRAWS):
-            # Without a shared draw, this many pairs all agree far less often than _BAD_LUCK.
+            # Without a shared draw, this many pairs all agree far less often than once in 10**12.
             if len(differ) > 500 and not differ.any():
                 raise Wrong(*words)
-    if _is_unlikely(fates, p):
+    if is_unlikely(fates, p):
         headline = f"with p = {p}, you dropped {fates.sum()} of {len(fates)} ordinary tokens."
         if p == 0 and fates.all():
             advice = "p is the chance of being dropped, not kept. Is your comparison reversed?"
             raise Wrong("inverted", headline, advice)
         advice = "Each one needs a draw of its own, uniform between 0 and 1, to compare with p."
         raise Wrong("wrong-rate", headline, advice)
-    if any(len(differ) and _is_unlikely(differ, 2 * p * (1 - p)) for differ in pairs):
+    if any(len(differ) and is_unlikely(differ, 2 * p * (1 - p)) for differ in pairs):
         raise Wrong(
             "not-independent",
             "whether one token is dropped depends on what happens to another.",

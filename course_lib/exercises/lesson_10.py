@@ -1,6 +1,5 @@
 """Lesson 10: language-model batches."""
 
-import math
 from collections.abc import Callable, Iterator
 from functools import partial
 from random import Random
@@ -17,6 +16,7 @@ from course_lib.checking.cases import (
     random_floats,
     random_rows,
 )
+from course_lib.checking.chance import is_unlikely
 from course_lib.checking.compare import first_difference, same
 from course_lib.checking.exercise import Exercise, Inputs, Lesson, Mistake, Question, Trial, Wrong
 from course_lib.checking.nested import rebuild
@@ -349,7 +349,6 @@ DECODER_INPUTS = Exercise(
 
 # Both of the next two exercises are random, so they are judged by their properties.
 
-_BAD_LUCK = 1e-12  # the most often that any one test of a rate can fail a right answer
 _SAME_EVERY_CALL = (
     "same-every-call",
     "two calls make the same random choices.",
@@ -357,22 +356,12 @@ _SAME_EVERY_CALL = (
 )
 
 
-def _is_unlikely(events: Tensor, probability: float) -> bool:
-    """Whether independent events are too far from their probability, by Chernoff's bound."""
-    share = int(events.sum()) / events.numel()
-    if probability in (0, 1):
-        return share != probability
-    sides = (share, probability), (1 - share, 1 - probability)
-    divergence = sum(seen * math.log(seen / due) for seen, due in sides if seen)
-    return 2 * math.exp(-events.numel() * divergence) < _BAD_LUCK
-
-
 def _are_linked(events: Tensor, probability: float) -> bool:
     """Whether neighbours along any axis differ more or less often than independent events do."""
     for axis in range(events.ndim):
         along = events.movedim(axis, 0)
         differ = along[:-1:2] != along[1::2]
-        if differ.numel() and _is_unlikely(differ, 2 * probability * (1 - probability)):
+        if differ.numel() and is_unlikely(differ, 2 * probability * (1 - probability)):
             return True
     return False
 
@@ -468,7 +457,7 @@ def _verify_corruption(trial: Trial) -> None:
         changes = [masked.view_as(inputs).diff(dim=axis).float().mean().item() for axis in (1, 2)]
         if min(changes) < 0.05:
             raise linked
-    if any(_is_unlikely(events, probability) for events, probability in fates):
+    if any(is_unlikely(events, probability) for events, probability in fates):
         if ids.numel() == 1:
             raise linked
         if vocab_size > 5:
@@ -480,7 +469,7 @@ def _verify_corruption(trial: Trial) -> None:
                 "over: 10% of the remaining 20% is only 2%. One draw, cut in two places, is safer.",
             )
     if vocab_size == 5 and any(
-        _is_unlikely(after == token, each_id + 0.8 * (token == mask_id) + 0.1 * (token == 2))
+        is_unlikely(after == token, each_id + 0.8 * (token == mask_id) + 0.1 * (token == 2))
         for token in range(vocab_size)
     ):
         raise Wrong(
@@ -559,14 +548,14 @@ def _verify_words(trial: Trial) -> None:
         raise Wrong("word-zero", "with p = 1.0, word 0 is not chosen.", advice)
     if calls > 1 and fates[0].any() and not fates[0].all() and (fates == fates[0]).all():
         raise Wrong(*_SAME_EVERY_CALL)
-    if fates.shape[1] > 1 and _is_unlikely(fates, p):
+    if fates.shape[1] > 1 and is_unlikely(fates, p):
         raise Wrong(
             "wrong-rate",
             f"with p = {p}, you chose {fates.float().mean():.0%} of the words.",
             "Each word gets one draw, and is chosen if that is below p. A draw for each piece "
             "would give a long word several chances.",
         )
-    if _is_unlikely(fates, p) or _are_linked(fates, p):
+    if is_unlikely(fates, p) or _are_linked(fates, p):
         raise Wrong(
             "not-independent",
             "whether one word is chosen depends on the others.",

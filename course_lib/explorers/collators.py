@@ -12,6 +12,7 @@ from course_lib.display.controls import Choice, Explorer, Slider, Text
 from course_lib.display.output import View
 
 MAX_LINES, MAX_CHARACTERS, MAX_COLUMNS = 6, 200, 32
+_SPELT = "input_ids, as tokens"
 _TOKENIZERS = {
     "English": data.english_tokenizer,
     "Cantonese": data.cantonese_tokenizer,
@@ -54,10 +55,10 @@ def _collator(name: str, tokenizer: Any, multiple: int) -> Any:
 
 def _batch_view(batch: Any, collator: str, tokenizer: Any) -> View:
     has_token_labels = collator == "ForSeq2Seq" or "LanguageModeling" in collator
-    named = {"tokens": tokenizer} | ({"labels": tokenizer} if has_token_labels else {})
-    fields = {"tokens": batch["input_ids"], **batch}
+    named = {_SPELT: tokenizer} | ({"labels": tokenizer} if has_token_labels else {})
+    fields = {_SPELT: batch["input_ids"], **batch}
     # A target's padding is its own, even where it happens to be as wide as the inputs.
-    masks = dict.fromkeys(("tokens", "input_ids", "attention_mask"), batch["attention_mask"])
+    masks = dict.fromkeys((_SPELT, "input_ids", "attention_mask"), batch["attention_mask"])
     return batch_view(fields, masks, named, MAX_LINES, MAX_COLUMNS)
 
 

@@ -71,9 +71,8 @@ def confine(folder: Path) -> list[str]:
     except OSError:
         unprotected.append("your files")
     try:
-        _call(
-            "syscall", _CAPSET[column], struct.pack("Ii", 0x20080522, 0), bytes(24)
-        )  # root's powers
+        # Gives up root's powers.
+        _call("syscall", _CAPSET[column], struct.pack("Ii", 0x20080522, 0), bytes(24))
         _restrict_calls(column, architecture)
     except OSError:
         unprotected.append("the network")

@@ -150,13 +150,9 @@ class Probe:
         verdict = judge_exercise(self._exercises[exercise_id], answer, self._seed)
         if not verdict.passed and verdict.mistake != CHECKER_FAULT:
             with self._builtins_unshadowed() as any_were:  # as after `sum = 0` in another cell
-                if (
-                    any_were
-                    and (
-                        retried := judge_exercise(self._exercises[exercise_id], answer, self._seed)
-                    ).passed
-                ):
-                    verdict = retried
+                if any_were:
+                    retried = judge_exercise(self._exercises[exercise_id], answer, self._seed)
+                    verdict = retried if retried.passed else verdict
         if not verdict.passed or exercise_id not in self._hidden:
             return verdict
         hidden = judge_exercise(self._hidden[exercise_id], answer, self._seed)

@@ -56,9 +56,8 @@ def load(path: Path) -> tuple[Outcome, int] | None:
         if stored["format"] != FORMAT:
             return None
         verdicts = {name: Verdict(**fields) for name, fields in stored["verdicts"].items()}
-        return Outcome(verdicts, stored["mishaps"], stored["doubt"], stored["is_final"]), stored[
-            "seed"
-        ]
+        outcome = Outcome(verdicts, stored["mishaps"], stored["doubt"], stored["is_final"])
+        return outcome, stored["seed"]
     except (OSError, ValueError, KeyError, TypeError):
         return None
 

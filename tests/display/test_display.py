@@ -54,6 +54,7 @@ def test_pictures_are_png_with_a_text_alternative(shown):
     plot_histogram([1, 2, 2], title="Lengths", xlabel="x")
     pictures = [item for item in shown if "image/png" in item]
     assert [item["text"].split()[0] for item in pictures] == ["2", "Line", "Bar", "Histogram:"]
+    assert 'alt="Bar chart: Cost. x for a. a: 1."' in pictures[2]["text/html"]
     assert all(base64.b64decode(item["image/png"]).startswith(b"\x89PNG") for item in pictures)
 
 

@@ -1,0 +1,101 @@
+"""A learner's first hour, in Chromium."""
+
+import ipaddress
+import os
+import urllib.error
+import urllib.request
+
+import psutil
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from course_lib._lesson_files import outlines, worked_source
+from course_lib._progress import read_progress, record_pass
+from tests.browser.lab import Notebook, jupyterlab, launch_chromium
+
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("browser")]
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("my work")
+    record_pass(folder, "recover-labels")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def server(folder, tmp_path_factory):
+    with jupyterlab(folder, tmp_path_factory.mktemp("jupyter") / "home") as server:
+        yield server
+
+
+@pytest.fixture
+def page():
+    with sync_playwright() as playwright:
+        if not (browser := launch_chromium(playwright)):
+            (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
+        yield browser.new_page(viewport={"width": 1280, "height": 900})
+
+
+def opened(page, server, number):
+    address = f"{server['url']}lab/workspaces/w{number}/tree/{outlines()[number].file}"
+    return Notebook(page, f"{address}?token={server['token']}")
+
+
+def test_the_server_keeps_its_token_and_listens_on_localhost_only(server):
+    sockets = psutil.Process(server["pid"]).net_connections()
+    addresses = [item.laddr.ip for item in sockets if item.status == psutil.CONN_LISTEN]
+    assert addresses and all(ipaddress.ip_address(ip).is_loopback for ip in addresses)
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    direct.open(f"{server['url']}api/contents?token={server['token']}").close()
+    with pytest.raises(urllib.error.HTTPError, match="403"):
+        direct.open(f"{server['url']}api/contents")
+
+
+def test_working_the_next_lesson(page, server, folder):
+    lesson = Notebook(page, server["opens"])
+    expect(lesson.root.locator("h1")).to_contain_text("04 · ")
+    lesson.run_all()
+    assert lesson.tracebacks() == []
+    expect(lesson.root.get_by_text("not attempted yet")).to_have_count(4)
+    pictures = lesson.root.locator(".jp-OutputArea img").evaluate_all("all => all.map(i => i.alt)")
+    assert pictures and all(pictures)
+
+    answer, check = lesson.cell("def label_collate("), lesson.cell('check("label-collate"')
+    right = worked_source("04", "label-collate")
+    lesson.run(answer, "def label_collate(samples):\n    return default_collate(samples)")
+    expect(lesson.run(check)).to_contain_text("✗ label-collate")
+    expect(check).to_contain_text("pitfall itself")
+    expect(lesson.run(check, 'hint("label-collate")')).to_contain_text("Hint 1 of 3")
+    assert "label-collate" not in read_progress(folder).passed
+    lesson.run(answer, f"{right}\nimport os; os.chdir('..')  # Progress stays put.")
+    verdict = lesson.run(check, 'check("label-collate", label_collate)')
+    expect(verdict.get_by_text("✓ label-collate")).to_have_count(1)
+    expect(lesson.run(check, "course_lib.progress()")).to_contain_text("2 of ")
+    assert "label-collate" in read_progress(folder).passed
+
+    explorer = lesson.cell('explore("transpose")')
+    expect(explorer).to_contain_text("shape [4, 3], where you expect [3, 4]")
+    explorer.get_by_role("slider").first.press("ArrowRight")
+    expect(explorer).to_contain_text("nothing would complain")
+
+    question = lesson.cell('quiz("04")').locator(".widget-vbox").first
+    expect(question).not_to_contain_text("Yes.")
+    for button in question.get_by_role("button").all():
+        button.click()
+    expect(question.get_by_text("✓ Yes.")).to_have_count(1)
+    expect(question).to_contain_text("✗ No.")
+
+
+def test_typed_text_stays_text_and_chinese_shows(page, server):
+    lesson = opened(page, server, 0)
+    cell = lesson.cell("import torch")
+    shown = lesson.run(cell, 'from course_lib import *; explore("collators")')
+    shown.get_by_label("tokenizer").select_option("English and Chinese")
+    shown.get_by_label("sentences").fill("我在这里\n<img src=x> $a$ <b>b</b>")
+    expect(shown.get_by_role("cell", name="我", exact=True)).to_be_visible()
+    expect(shown.locator("img, mjx-container")).to_have_count(0)
+    markup = "<img src=x> $a$"
+    shown = lesson.run(cell, f'check("count-batches", lambda a, b: "{markup}");')
+    expect(shown).to_contain_text(markup)
+    expect(shown.locator("img, mjx-container")).to_have_count(0)
