@@ -5,6 +5,7 @@ A spawned worker is a new Python process. Pickle sends it only the name of a cla
 definition instead.
 """
 
+import os
 import sys
 from multiprocessing import parent_process
 from multiprocessing.reduction import ForkingPickler
@@ -28,13 +29,13 @@ def _by_value(pickler: ForkingPickler, value: Any) -> Any:
         return NotImplemented
     # A lambda, or a class made inside a function, has no name to be found by wherever it is.
     if value.__module__ == "__main__" or "<" in value.__qualname__:
-        return _load, (cloudpickle.dumps(value),)
+        return _load, (cloudpickle.dumps(value), os.getpid())
     return NotImplemented
 
 
-def _load(definition: bytes) -> Any:
+def _load(definition: bytes, sender: int) -> Any:
     value = cloudpickle.loads(definition)
-    if parent_process() is not None:
+    if os.getpid() != sender:  # A worker that is still starting has no `parent_process()` yet.
         _publish_classes(value, set())
     return value
 
