@@ -66,7 +66,6 @@ def _settle_in(folder: Path, memory_mb: int) -> list[str]:
     )
     os.environ.update(dict.fromkeys(homes, str(folder)))
     tempfile.tempdir = None
-    sys.path.append(str(folder))  # for a module that the notebook itself writes
     confinement.limit_resources(memory_mb)
     return confinement.confine(folder)
 
@@ -91,6 +90,8 @@ def _prepare(request: dict[str, Any], checks: dict[str, Any]) -> IPKernelApp:
         config=config, connection_file=str(folder / "connection.json"), capture_fd_output=False
     )
     app.initialize([])
+    # For a module that the notebook writes. Not sooner: IPython takes its own folder off the path.
+    sys.path.append(str(folder))
     visible, hidden = checks[request["assignment"]]
     probe.active = probe.Probe(app.shell, visible, hidden, request["seed"])
     return app
