@@ -26,6 +26,10 @@ class Grid:
     rows_left_out: int = 0
     columns_left_out: int = 0
 
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.rows), max(map(len, self.rows), default=0)
+
 
 def named_fields(batch: Any, names: Sequence[str] | None) -> dict[str, Any]:
     """Nested mappings are flattened to dotted names."""

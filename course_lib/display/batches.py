@@ -1,7 +1,9 @@
 """Draws a batch, so that real tokens, padding and ignored labels differ at a glance."""
 
 from collections.abc import Mapping, Sequence
+from itertools import zip_longest
 from typing import Any
+from unicodedata import east_asian_width
 
 from course_lib.display import tiles
 from course_lib.display.batch_fields import (
@@ -18,6 +20,7 @@ from course_lib.display.output import View
 # Each role has its own marks and border as well as its colour. Git hosts keep only the marks.
 _MARKS = {"real": "{}", "padding": "({})", "ignored": "×"}
 _STYLES = {"real": tiles.filled(), "padding": tiles.FAINT, "ignored": tiles.FLAGGED}
+_SET = tiles.filled(strength=0.55) + ";font-weight:bold"  # a 1 among 0s
 
 
 def show_batch(
@@ -49,7 +52,7 @@ def show_batch(
         if is_images(value):
             from course_lib.display.plots import show_images
 
-            titles = [f"{name}[{row}]" for row in range(len(value))]
+            titles = _image_titles(name, fields, tokens)
             show_images(value[:max_rows], titles, mask=masks.get(name))
     batch_view(fields, masks, tokens, max_rows, max_columns).show()
 
@@ -68,6 +71,16 @@ def batch_view(
         for name, value in fields.items()
     ]
     return View("\n\n".join(map(_as_text, grids)), _as_html(grids))
+
+
+def _image_titles(name: str, fields: dict[str, Any], tokens: Mapping[str, Any]) -> list[str]:
+    """With each image's label, if a field has one named value for each."""
+    titles = [f"{name}[{row}]" for row in range(len(fields[name]))]
+    for other, value in fields.items():
+        if tokens.get(other) is not None and getattr(value, "shape", None) == (len(titles),):
+            (labels,) = as_grid(other, value, None, tokens[other], 1, len(titles)).rows
+            return [f"{title}\n{label.text}" for title, label in zip(titles, labels)]
+    return titles
 
 
 def _pixel_masks(fields: dict[str, Any], masks: dict[str, Any]) -> set[str]:
@@ -98,20 +111,43 @@ def _as_text(grid: Grid) -> str:
     return "\n".join([f"{grid.name}: {grid.summary}{_left_out(grid)}", *lines])
 
 
-def _grid_html(grid: Grid) -> str:
-    rows = ([tiles.tile(_marked(cell), _STYLES[cell.role]) for cell in row] for row in grid.rows)
+def _column_widths(grids: list[Grid]) -> list[int]:
+    """In characters, of which a Chinese one takes two."""
+    columns = zip_longest(*(map(_marked, row) for grid in grids for row in grid.rows), fillvalue="")
+    return [
+        max(3, *(len(text) + sum(east_asian_width(c) in "WF" for c in text) for text in column))
+        for column in columns
+    ]
+
+
+def _grid_html(grid: Grid, widths: list[int]) -> str:
+    texts = {cell.text for row in grid.rows for cell in row if cell.role == "real"}
+    has_flags = any(texts == pair for pair in ({"0", "1"}, {"0.0", "1.0"}, {"F", "T"}))
+
+    def tile(cell: Cell, width: int) -> str:
+        is_set = has_flags and cell.role == "real" and cell.text[0] in "1T"
+        return tiles.tile(_marked(cell), _SET if is_set else _STYLES[cell.role], width)
+
+    rows = (map(tile, row, widths) for row in grid.rows)
     return tiles.block(grid.name, grid.summary + _left_out(grid), rows)
 
 
 def _as_html(grids: list[Grid]) -> str:
+    # Fields of one shape share their widths, so that a token stands above its own label.
+    blocks = [
+        _grid_html(grid, _column_widths([other for other in grids if other.shape == grid.shape]))
+        for grid in grids
+    ]
     roles = {cell.role for grid in grids for row in grid.rows for cell in row}
-    samples = {Cell("7", "real"): "real", Cell("0", "padding"): "padding"}
-    if all(grid.summary.startswith("bool") for grid in grids):  # It may hide more than padding.
-        samples = {Cell("T", "real"): "kept", Cell("F", "padding"): "masked out"}
-    samples[Cell("", "ignored")] = "-100, ignored by the loss"
+    is_mask = all(grid.summary.startswith("bool") for grid in grids)  # It may hide real tokens too.
+    samples = {
+        Cell("kept" if is_mask else "real", "real"): "",
+        Cell("masked out" if is_mask else "padding", "padding"): "",
+        Cell("", "ignored"): "-100, ignored by the loss",
+    }
     key = tiles.legend(
         (_marked(cell), _STYLES[cell.role], meaning)
         for cell, meaning in samples.items()
         if cell.role in roles
     )
-    return tiles.board(*map(_grid_html, grids), key if roles - {"real"} else "")
+    return tiles.board(*blocks, key if roles - {"real"} else "")

@@ -50,6 +50,7 @@ def plot_curves(
     axes = _axes(title)
     for (name, values), (colour, line, marker) in zip(curves.items(), cycle(_STYLES)):
         steps = range(1, len(values) + 1) if x is None else x
+        marker = marker if len(curves) > 1 or len(values) < 24 else ""  # Few would look chosen.
         style = {"color": colour, "linestyle": line, "marker": marker, "markersize": 4}
         axes.plot(steps, values, label=name, markevery=max(1, len(values) // 12), **style)
     axes.set(xlabel=xlabel, ylabel=ylabel)
@@ -132,7 +133,9 @@ def show_images(
         raise ValueError(f"Each image must be [H, W], [1, H, W] or [3, H, W], but got {shapes}.")
     low, high = min(image.min() for image in shown), max(image.max() for image in shown)
     height, width = (max(image.shape[axis] for image in shown) for axis in (1, 2))
-    figure = Figure(figsize=(1.15 * len(shown), 1.5), layout="constrained")
+    inches = min(2, 8 / len(shown))
+    size = (inches * len(shown), inches * min(height / width, 1.5) + 0.45)
+    figure = Figure(figsize=size, layout="constrained")
     for index, axes in enumerate(figure.subplots(1, len(shown), squeeze=False)[0]):
         pixels = (shown[index] - low) / (high - low).clamp(min=1e-12)
         axes.imshow(pixels.expand(3, -1, -1).permute(1, 2, 0).numpy(), interpolation="nearest")
@@ -142,6 +145,11 @@ def show_images(
         axes.set(xlim=(-0.5, width - 0.5), ylim=(height - 0.5, -0.5))
         axes.set_axis_off()
         if titles is not None:
-            axes.set_title(str(titles[index]), fontsize=9, parse_math=False)
-    names = "" if titles is None else ": " + ", ".join(map(str, titles[: len(shown)]))
+            middle = max(pixels.shape[2] / width / 2, 0.25)  # of the image, not of its panel
+            axes.set_title(str(titles[index]), x=middle, fontsize=9, parse_math=False)
+    names = (
+        ""
+        if titles is None
+        else ": " + ", ".join(map(str, titles[: len(shown)])).replace("\n", " ")
+    )
     _view(figure, f"{len(shown)} images{names}.").show()

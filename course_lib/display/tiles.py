@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 from course_lib.display import output
 
-_TILE = "padding:2px 5px;text-align:center;white-space:nowrap;max-width:none;min-width:30px"
+_TILE = "padding:2px 5px;text-align:center;white-space:nowrap;max-width:none;box-sizing:content-box"
 # Each kind has its own border as well as its colour.
-FAINT = f"border:1px dashed rgb({output.GREY});opacity:.6"
+FAINT = f"border:1px dashed rgb({output.GREY});opacity:.75"
 FLAGGED = f"background-color:rgba({output.ORANGE},.2);border:1px dotted rgb({output.ORANGE})"
 LABEL = "border:none"
 
@@ -16,8 +16,9 @@ def filled(colour: str = output.BLUE, strength: float = 0.22) -> str:
     return f"background-color:rgba({colour},{strength:.2f});border:1px solid rgb({colour})"
 
 
-def tile(text: object, style: str, tag: str = "td") -> str:
-    return f'<{tag} style="{_TILE};{style}">{html.escape(str(text))}</{tag}>'
+def tile(text: object, style: str, width: int = 3, tag: str = "td") -> str:
+    """`width` is the least, in characters."""
+    return f'<{tag} style="{_TILE};min-width:{width}ch;{style}">{html.escape(str(text))}</{tag}>'
 
 
 def block(title: str, detail: str, rows: Iterable[Iterable[str]]) -> str:
@@ -36,7 +37,7 @@ def block(title: str, detail: str, rows: Iterable[Iterable[str]]) -> str:
 
 def legend(entries: Iterable[tuple[str, str, str]]) -> str:
     """Each entry is a sample's text, its style and its meaning."""
-    keys = [f"{tile(text, style, 'span')} {html.escape(says)}" for text, style, says in entries]
+    keys = [f"{tile(text, style, tag='span')} {html.escape(says)}" for text, style, says in entries]
     return f'<div style="margin:4px 0 6px 2px">{" &nbsp; ".join(keys)}</div>'
 
 

@@ -57,9 +57,8 @@ def audit(loader: DataLoader, *, max_batches: int = 200, progress: bool = True) 
     findings = tally.conclusions() + findings
     if any(item.severity == "error" and item.rule != "raised-in-worker" for item in tally.findings):
         findings = [item for item in findings if item.rule != "raised-in-worker"]
-    return report(
-        f"{subject} of {counted(tally.samples, 'sample')} in all", findings, tally.padding_share
-    )
+    subject += f" ({counted(tally.samples, 'sample')} in all)"
+    return report(subject, findings, tally.padding_share)
 
 
 @contextlib.contextmanager

@@ -273,7 +273,7 @@ quiz("00")
 #
 # In the official docs:
 # [tensors](https://docs.pytorch.org/tutorials/beginner/basics/tensorqs_tutorial.html),
-# [`torch.utils.data`](https://docs.pytorch.org/docs/stable/data.html),
+# [torch.utils.data](https://docs.pytorch.org/docs/stable/data.html),
 # [notebooks in JupyterLab](https://jupyterlab.readthedocs.io/en/stable/user/notebook.html).
 #
 # Next: [01 · Dataset](01_dataset.ipynb), where samples come from.

@@ -17,7 +17,7 @@ import torch.nn.functional as F
 from torch import nn
 from torch.utils.data import DataLoader, Dataset, Subset, TensorDataset, random_split
 
-from course_lib import check, hint, predict, quiz, solution, yours_or_worked
+from course_lib import check, hint, judge, predict, progress, quiz, solution, yours_or_worked
 from course_lib import data, pick_device, plot_bars, plot_curves, show_batch, show_images
 
 torch.manual_seed(0)
@@ -707,9 +707,9 @@ quiz("01")
 # | test a dataset | read a sample twice, and read one past the end |
 #
 # In the torch docs:
-# [`Dataset`](https://docs.pytorch.org/docs/stable/data.html#torch.utils.data.Dataset),
-# [`TensorDataset`](https://docs.pytorch.org/docs/stable/data.html#torch.utils.data.TensorDataset),
-# [`random_split`](https://docs.pytorch.org/docs/stable/data.html#torch.utils.data.random_split),
+# [Dataset](https://docs.pytorch.org/docs/stable/data.html#torch.utils.data.Dataset),
+# [TensorDataset](https://docs.pytorch.org/docs/stable/data.html#torch.utils.data.TensorDataset),
+# [random_split](https://docs.pytorch.org/docs/stable/data.html#torch.utils.data.random_split),
 # [tensor views](https://docs.pytorch.org/docs/stable/tensor_view.html).
 #
 # Next: [02 · DataLoader](02_dataloader.ipynb), which decides which samples to read, and in what

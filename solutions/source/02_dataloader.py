@@ -23,8 +23,8 @@ from torch import nn
 from torch.utils.data import BatchSampler, DataLoader, Dataset, RandomSampler, TensorDataset
 from torch.utils.data import default_collate, get_worker_info
 
-from course_lib import check, explore, hint, predict, quiz, solution, yours_or_worked
-from course_lib import data, enable_notebook_workers, pick_device, plot_curves, show_batch
+from course_lib import check, hint, judge, predict, progress, quiz, solution, yours_or_worked
+from course_lib import data, enable_notebook_workers, explore, pick_device, plot_curves, show_batch
 
 enable_notebook_workers()  # section 6 says why
 torch.manual_seed(0)
@@ -621,7 +621,7 @@ quiz("02")
 # | use workers under spawn | an importable `.py` file, or `enable_notebook_workers()` |
 #
 # In the docs:
-# [`torch.utils.data`](https://docs.pytorch.org/docs/stable/data.html),
+# [torch.utils.data](https://docs.pytorch.org/docs/stable/data.html),
 # [reproducibility](https://docs.pytorch.org/docs/stable/notes/randomness.html),
 # [start methods](https://docs.python.org/3/library/multiprocessing.html#contexts-and-start-methods).
 #

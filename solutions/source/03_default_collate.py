@@ -17,7 +17,7 @@ import torch.nn.functional as F
 from torch import nn
 from torch.utils.data import DataLoader, Dataset, default_collate
 
-from course_lib import check, hint, predict, quiz, solution, yours_or_worked
+from course_lib import check, hint, judge, predict, progress, quiz, solution, yours_or_worked
 from course_lib import data, pick_device, plot_bars, show_batch, to_device
 
 torch.manual_seed(0)
@@ -549,9 +549,9 @@ quiz("03")
 # from `forward`.
 #
 # In the torch docs:
-# [`default_collate`](https://docs.pytorch.org/docs/stable/data.html#torch.utils.data.default_collate),
-# [`stack`](https://docs.pytorch.org/docs/stable/generated/torch.stack.html),
-# [`Tensor.to`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.to.html),
+# [default_collate](https://docs.pytorch.org/docs/stable/data.html#torch.utils.data.default_collate),
+# [stack](https://docs.pytorch.org/docs/stable/generated/torch.stack.html),
+# [Tensor.to](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.to.html),
 # [broadcasting](https://docs.pytorch.org/docs/stable/notes/broadcasting.html).
 #
 # Next: [04 · The list-transpose pitfall](04_list_transpose.ipynb), where the rule for lists spoils

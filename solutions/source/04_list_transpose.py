@@ -15,8 +15,8 @@ from torch import nn
 from torch.utils.data import DataLoader, Dataset, default_collate
 
 import course_lib
-from course_lib import check, explore, hint, judge, predict, quiz, solution, yours_or_worked
-from course_lib import data, pick_device, plot_curves, show_batch, show_images
+from course_lib import check, hint, judge, predict, progress, quiz, solution, yours_or_worked
+from course_lib import data, explore, pick_device, plot_curves, show_batch, show_images
 
 torch.manual_seed(0)
 device = pick_device()
@@ -109,7 +109,7 @@ explore("transpose")
 # %% [markdown]
 # ## 2. Mend it in the Dataset (5 minutes)
 #
-# The last line is the cure: make the label a tensor before the loader sees it. One trap is left.
+# The cure is to make the label a tensor before the loader sees it. One trap is left.
 # `torch.tensor` guesses a dtype from the numbers, and it guesses afresh for each sample.
 
 # %%
@@ -481,10 +481,10 @@ quiz("04")
 # | any of them | a test that row `i` is sample `i`, with `B` different from `C` |
 #
 # In the torch docs:
-# [`default_collate`](https://docs.pytorch.org/docs/stable/data.html#torch.utils.data.default_collate),
-# [working with `collate_fn`](https://docs.pytorch.org/docs/stable/data.html#working-with-collate-fn),
-# [`stack`](https://docs.pytorch.org/docs/stable/generated/torch.stack.html),
-# [`cross_entropy`](https://docs.pytorch.org/docs/stable/generated/torch.nn.functional.cross_entropy.html).
+# [default_collate](https://docs.pytorch.org/docs/stable/data.html#torch.utils.data.default_collate),
+# [working with collate_fn](https://docs.pytorch.org/docs/stable/data.html#working-with-collate-fn),
+# [stack](https://docs.pytorch.org/docs/stable/generated/torch.stack.html),
+# [cross_entropy](https://docs.pytorch.org/docs/stable/generated/torch.nn.functional.cross_entropy.html).
 #
 # Next: [05 · Your own pad collate](05_pad_collate.ipynb), where the lists are not even of one
 # length.

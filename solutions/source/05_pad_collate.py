@@ -20,7 +20,7 @@ from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
 import course_lib
-from course_lib import check, hint, predict, quiz, solution, yours_or_worked
+from course_lib import check, hint, judge, predict, progress, quiz, solution, yours_or_worked
 from course_lib import data, pick_device, to_device
 from course_lib import plot_bars, plot_curves, plot_histogram, show_batch, show_images
 
@@ -442,7 +442,8 @@ for mask in (torch.tensor([True, False]), torch.ByteTensor([1, 0])):
 # | `tag_ids` | -100 | int64 |
 #
 # ```python
-# TaggingBatch.pad([([7], [1], [0], [1], [3]), ([5, 6], [1, 1], [0, 1], [1, 0], [0, 2])], pad_id=9)
+# samples = [([7], [1], [0], [1], [3]), ([5, 6], [1, 1], [0, 1], [1, 0], [0, 2])]
+# TaggingBatch.pad(samples, pad_id=9)
 # # input_ids    [[7, 9], [5, 6]]      input_mask   [[True, False], [True, True]]
 # # segment_ids  [[0, 0], [0, 1]]      predict_mask [[True, False], [True, False]]
 # # tag_ids      [[3, -100], [0, 2]]
@@ -610,10 +611,10 @@ quiz("05")
 # | pass options | `collate_fn=partial(collate, pad_id=0)` |
 #
 # In the docs:
-# [working with `collate_fn`](https://docs.pytorch.org/docs/stable/data.html#working-with-collate-fn),
-# [`torch.full`](https://docs.pytorch.org/docs/stable/generated/torch.full.html),
-# [`partial`](https://docs.python.org/3/library/functools.html#functools.partial),
-# [`classmethod`](https://docs.python.org/3/library/functions.html#classmethod).
+# [working with collate_fn](https://docs.pytorch.org/docs/stable/data.html#working-with-collate-fn),
+# [torch.full](https://docs.pytorch.org/docs/stable/generated/torch.full.html),
+# [partial](https://docs.python.org/3/library/functools.html#functools.partial),
+# [classmethod](https://docs.python.org/3/library/functions.html#classmethod).
 #
 # Next: [06 · `pad_sequence`, lengths and masks](06_lengths_and_masks.ipynb), where torch does the
 # padding, and you keep the filler from changing the model's answers.

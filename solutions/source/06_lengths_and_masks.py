@@ -18,7 +18,7 @@ from torch.nn.utils.rnn import pack_padded_sequence, pad_packed_sequence, pad_se
 from torch.utils.data import DataLoader
 
 import course_lib
-from course_lib import check, hint, predict, quiz, solution, yours_or_worked
+from course_lib import check, hint, judge, predict, progress, quiz, solution, yours_or_worked
 from course_lib import data, pick_device, plot_curves, show_batch, to_device
 
 torch.manual_seed(0)
@@ -590,7 +590,7 @@ pad_packed_sequence(packed_rows, batch_first=True, total_length=6)
 #
 # ```python
 # packed_lstm(two_way_lstm, torch.ones(2, 5, 4), torch.tensor([2, 3]))
-# # shape [2, 5, 6], with zeros from position 2 of the first row and position 3 of the second
+# # shape [2, 5, 6], with zeros from position 2 of row 0 and position 3 of row 1
 # ```
 
 
@@ -650,10 +650,10 @@ quiz("06")
 # | test any of these | run a sample alone, then in company |
 #
 # In the torch docs:
-# [`pad_sequence`](https://docs.pytorch.org/docs/stable/generated/torch.nn.utils.rnn.pad_sequence.html),
-# [`pack_padded_sequence`](https://docs.pytorch.org/docs/stable/generated/torch.nn.utils.rnn.pack_padded_sequence.html),
-# [`cross_entropy`](https://docs.pytorch.org/docs/stable/generated/torch.nn.functional.cross_entropy.html),
-# [`MultiheadAttention`](https://docs.pytorch.org/docs/stable/generated/torch.nn.MultiheadAttention.html).
+# [pad_sequence](https://docs.pytorch.org/docs/stable/generated/torch.nn.utils.rnn.pad_sequence.html),
+# [pack_padded_sequence](https://docs.pytorch.org/docs/stable/generated/torch.nn.utils.rnn.pack_padded_sequence.html),
+# [cross_entropy](https://docs.pytorch.org/docs/stable/generated/torch.nn.functional.cross_entropy.html),
+# [MultiheadAttention](https://docs.pytorch.org/docs/stable/generated/torch.nn.MultiheadAttention.html).
 #
 # Next: [07 · Hugging Face collators](07_hugging_face_collators.ipynb), which build these masks and
 # labels for you, and have surprises of their own.

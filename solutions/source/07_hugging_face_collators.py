@@ -23,8 +23,8 @@ from transformers import DataCollatorForTokenClassification, DataCollatorWithPad
 from transformers import PreTrainedTokenizerBase, default_data_collator
 
 import course_lib
-from course_lib import check, explore, hint, predict, quiz, solution, yours_or_worked
-from course_lib import data, pick_device, plot_curves, show_batch
+from course_lib import check, hint, judge, predict, progress, quiz, solution, yours_or_worked
+from course_lib import data, explore, pick_device, plot_curves, show_batch
 
 torch.manual_seed(0)
 device = pick_device()
@@ -242,7 +242,8 @@ print(f"{'tf'!r:14}", outcome(DataCollatorWithPadding(tokenizer, return_tensors=
 #
 # ```python
 # padding_collator(tokenizer)([{"input_ids": [2, 7, 3], "label": 1}])
-# # input_ids [[2, 7, 3, 0, 0, 0, 0, 0]], attention_mask [[1, 1, 1, 0, 0, 0, 0, 0]], labels [1]
+# # input_ids [[2, 7, 3, 0, 0, 0, 0, 0]],
+# # attention_mask [[1, 1, 1, 0, 0, 0, 0, 0]], labels [1]
 # ```
 
 
@@ -325,7 +326,8 @@ for fault, given in faults.items():
 # ```python
 # token_collate([{"input_ids": [101, 234, 456, 102], "labels": [0, 1, 1, 0]},
 #                {"input_ids": [101, 789, 102], "labels": [0, 2, 0]}], pad_id=0)
-# # second row: input_ids [101, 789, 102, 0], attention_mask [1, 1, 1, 0], labels [0, 2, 0, -100]
+# # second row: input_ids [101, 789, 102, 0], attention_mask [1, 1, 1, 0],
+# # labels [0, 2, 0, -100]
 # ```
 
 
@@ -666,7 +668,8 @@ print(with_words["labels"])
 # ```python
 # TokenDropout(tokenizer, p=1.0)([{"input_ids": [2, 7, 9, 3], "label": 0},
 #                                 {"input_ids": [2, 8, 3], "label": 1}])
-# # input_ids [[2, 1, 1, 3], [2, 1, 3, 0]], since [UNK] is 1; the mask and labels are as usual
+# # input_ids [[2, 1, 1, 3], [2, 1, 3, 0]], since [UNK] is 1;
+# # the mask and labels are as usual
 # ```
 
 
@@ -770,7 +773,7 @@ quiz("07")
 # In the Hugging Face docs:
 # [data collators](https://huggingface.co/docs/transformers/main_classes/data_collator),
 # [padding and truncation](https://huggingface.co/docs/transformers/pad_truncation),
-# [`Trainer`](https://huggingface.co/docs/transformers/main_classes/trainer).
+# [Trainer](https://huggingface.co/docs/transformers/main_classes/trainer).
 #
 # That completes Part I. You can follow a sample from a `Dataset` to a model, and say what each cell
 # of its batch is for.

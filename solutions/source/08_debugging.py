@@ -29,7 +29,7 @@ from torch.utils.data import DataLoader, Subset, default_collate
 from transformers import DataCollatorForTokenClassification, DataCollatorWithPadding
 
 import course_lib
-from course_lib import check, hint, predict, quiz, solution, yours_or_worked
+from course_lib import check, hint, judge, predict, progress, quiz, solution, yours_or_worked
 from course_lib import data, enable_notebook_workers, pick_device, plot_bars, show_batch
 
 enable_notebook_workers()
@@ -61,7 +61,7 @@ try:
     for _ in DataLoader(catalogue, batch_size=32):
         finished += 1
 except RuntimeError as error:
-    print(f"after {finished} batches: {error}")
+    print(f"after {finished} batches:\n{error}")
 predict("stack-error-entry")
 
 # %% [markdown]
@@ -706,8 +706,8 @@ quiz("08")
 # | nothing | take the padding off, and compare with the samples |
 #
 # In the docs:
-# [`torch.utils.data`](https://docs.pytorch.org/docs/stable/data.html),
-# [`TrainingArguments`](https://huggingface.co/docs/transformers/main_classes/trainer#transformers.TrainingArguments),
+# [torch.utils.data](https://docs.pytorch.org/docs/stable/data.html),
+# [TrainingArguments](https://huggingface.co/docs/transformers/main_classes/trainer#transformers.TrainingArguments),
 # [data collators](https://huggingface.co/docs/transformers/main_classes/data_collator).
 #
 # Next: [09 · Token labels](09_token_labels.ipynb), where a batch can keep every one of these

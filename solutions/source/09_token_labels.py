@@ -20,7 +20,7 @@ from torch.utils.data import DataLoader
 from transformers import AutoTokenizer, DataCollatorForTokenClassification
 
 import course_lib
-from course_lib import check, hint, predict, quiz, solution, yours_or_worked
+from course_lib import check, hint, judge, predict, progress, quiz, solution, yours_or_worked
 from course_lib import data, pick_device, plot_bars, plot_curves, show_batch, to_device
 
 torch.manual_seed(0)
@@ -154,7 +154,8 @@ show_tags(collator([by_word(tokenizer, words, tags)]), tokenizer, queries.classe
 # list. Any other tag is repeated. `None` still gets -100.
 #
 # ```python
-# spread_labels([None, 0, 0, 1, 1, None], tags=[0, 2], classes=["O", "I-place", "B-place"])
+# classes = ["O", "I-place", "B-place"]
+# spread_labels([None, 0, 0, 1, 1, None], tags=[0, 2], classes=classes)
 # # [-100, 0, 0, 2, 1, -100]
 # ```
 
@@ -354,7 +355,8 @@ assert everywhere < 0.45 < attended < 0.7 and labelled > 0.8
 #
 # ```python
 # logits = torch.tensor([[[0., 1.], [0., 1.], [0., 1.]]])  # always guesses 1
-# word_accuracy([(logits, torch.tensor([[1, 1, 1]])), (logits, torch.tensor([[-100, 0, -100]]))])
+# first, second = torch.tensor([[1, 1, 1]]), torch.tensor([[-100, 0, -100]])
+# word_accuracy([(logits, first), (logits, second)])
 # # 0.75
 # ```
 
@@ -657,7 +659,7 @@ quiz("09")
 #
 # In the Hugging Face docs:
 # [token classification](https://huggingface.co/docs/transformers/tasks/token_classification),
-# [`word_ids`](https://huggingface.co/docs/transformers/main_classes/tokenizer#transformers.BatchEncoding.word_ids),
+# [word_ids](https://huggingface.co/docs/transformers/main_classes/tokenizer#transformers.BatchEncoding.word_ids),
 # [data collators](https://huggingface.co/docs/transformers/main_classes/data_collator).
 #
 # Next: [10 · Language-model batches](10_language_models.ipynb), where the labels are the text

@@ -20,7 +20,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer, GPT2Config, GPT2LM
 from transformers import DataCollatorForLanguageModeling, DataCollatorForSeq2Seq
 
 import course_lib
-from course_lib import check, hint, predict, quiz, solution, yours_or_worked
+from course_lib import check, hint, judge, predict, progress, quiz, solution, yours_or_worked
 from course_lib import data, pick_device, plot_bars, show_batch, to_device
 
 transformers.logging.set_verbosity_error()  # its notices differ from version to version
@@ -249,7 +249,8 @@ for name in ("sound", "shifted twice"):
     print(f"{name:13} chance of EOS: {early_chance[name]:.0%}")
 
 assert early_chance["shifted twice"] > 3 * early_chance["sound"]
-#
+
+# %% [markdown]
 # ### Optional: the same with a pretrained GPT-2
 #
 # This cell downloads a tokenizer, and moves on if it cannot. GPT-2's has a second trap: it does
@@ -378,9 +379,10 @@ show_batch(
 )
 
 # %% [markdown]
-# On the right, the short row's last column is padding, and no mask can make it a word. On the left
-# it is real, but now "She" has moved three places along. GPT-2 adds a vector for each **position**,
-# counted from column 0 unless you pass `position_ids`. These count real tokens only:
+# Padded on the right, the short row's last column is padding, and no mask can make it a word.
+# Padded on the left it is real, but now "She" has moved three places along. GPT-2 adds a vector for
+# each **position**, counted from column 0 unless you pass `position_ids`. These count real tokens
+# only:
 
 # %%
 left = by_side["left"]

@@ -20,8 +20,8 @@ from transformers import BertConfig, BertForSequenceClassification, GPT2Config, 
 from transformers import DataCollatorWithFlattening, Trainer, TrainingArguments
 
 import course_lib
-from course_lib import check, explore, hint, predict, quiz, solution, yours_or_worked
-from course_lib import data, pick_device, plot_bars, plot_histogram, show_batch, to_device
+from course_lib import check, hint, judge, predict, progress, quiz, solution, yours_or_worked
+from course_lib import data, explore, pick_device, plot_bars, plot_histogram, show_batch, to_device
 
 transformers.logging.set_verbosity_error()  # its notices differ from version to version
 torch.manual_seed(0)
@@ -669,8 +669,8 @@ quiz("11")
 # | test packing | compare the logits with those of each sample alone |
 #
 # In the docs:
-# [`batch_sampler`](https://docs.pytorch.org/docs/stable/data.html#automatic-batching-default),
-# [`TrainingArguments`](https://huggingface.co/docs/transformers/main_classes/trainer#transformers.TrainingArguments),
-# [`DataCollatorWithFlattening`](https://huggingface.co/docs/transformers/main_classes/data_collator#transformers.DataCollatorWithFlattening).
+# [batch_sampler](https://docs.pytorch.org/docs/stable/data.html#automatic-batching-default),
+# [TrainingArguments](https://huggingface.co/docs/transformers/main_classes/trainer#transformers.TrainingArguments),
+# [DataCollatorWithFlattening](https://huggingface.co/docs/transformers/main_classes/data_collator#transformers.DataCollatorWithFlattening).
 #
 # Next: [12 · Images](12_images.ipynb), where samples are ragged in two directions at once.

@@ -19,7 +19,7 @@ from torch import nn
 from torch.utils.data import DataLoader, default_collate
 
 import course_lib
-from course_lib import check, hint, predict, quiz, solution, yours_or_worked
+from course_lib import check, hint, judge, predict, progress, quiz, solution, yours_or_worked
 from course_lib import data, pick_device, plot_bars, show_batch, show_images, to_device
 
 torch.manual_seed(0)
@@ -375,9 +375,9 @@ assert not torch.allclose(logits["mask in the pooling"], logits["not padded"], a
 assert torch.allclose(logits["and after each layer"], logits["not padded"], atol=0.01)
 
 # %% [markdown]
-# The pooling does most of the harm. The leak at the edge moves the accuracy by a few points, and
-# not always downwards. Many real models live with it: DETR, for one, uses its mask only after the
-# convolutions. So expect a pretrained detector's outputs to move a little with the batch.
+# The pooling does most of the harm. The leak at the edge moves the accuracy by a few points at
+# most, and not always downwards. Many real models live with it: DETR, for one, uses its mask only
+# after the convolutions. So expect a pretrained detector's outputs to move a little with the batch.
 #
 # ## 5. Boxes (15 minutes)
 #
@@ -440,7 +440,8 @@ show_images([tinted(s["image"], s["boxes"]) for s in few], counts)
 # one = {"boxes": torch.tensor([[1., 2., 5., 4.]]), "classes": torch.tensor([0])}
 # none = {"boxes": torch.zeros(0, 4), "classes": torch.zeros(0, dtype=torch.int64)}
 # box_collate([one, none])
-# # boxes [[[1, 2, 5, 4]], [[0, 0, 0, 0]]], classes [[0], [-100]], box_mask [[True], [False]]
+# # boxes [[[1, 2, 5, 4]], [[0, 0, 0, 0]]], classes [[0], [-100]],
+# # box_mask [[True], [False]]
 # ```
 
 
@@ -565,9 +566,8 @@ show_batch({"target at w = 0.7": 0.7 * one_hot[:1] + 0.3 * one_hot[1:]})
 # %%
 for alpha in (0.2, 1.0, 8.0):
     draws = torch.distributions.Beta(alpha, alpha).sample([100_000])
-    print(
-        f"alpha {alpha}: about {((draws - 0.5).abs() < 0.3).float().mean():.1f} lie in 0.2 to 0.8"
-    )
+    share = ((draws - 0.5).abs() < 0.3).float().mean().item()
+    print(f"alpha {alpha}: about {round(share, 1):.0%} of the draws lie between 0.2 and 0.8")
 
 # %% [markdown]
 # ### Exercise (stretch): `mixup-collate`
@@ -584,7 +584,8 @@ for alpha in (0.2, 1.0, 8.0):
 # Leave the samples unchanged.
 #
 # ```python
-# mixup_collate([(torch.zeros(1, 1, 1), 0), (torch.ones(1, 1, 1), 2)], num_classes=3, alpha=1.0)
+# samples = [(torch.zeros(1, 1, 1), 0), (torch.ones(1, 1, 1), 2)]
+# mixup_collate(samples, num_classes=3, alpha=1.0)
 # # if w is 0.7: images [[[[0.3]]], [[[0.7]]]], targets [[0.7, 0, 0.3], [0.3, 0, 0.7]]
 # ```
 
@@ -690,10 +691,10 @@ quiz("12")
 # | mix samples | one draw for both image and target, and only in training |
 #
 # In the docs:
-# [`interpolate`](https://docs.pytorch.org/docs/stable/generated/torch.nn.functional.interpolate.html),
-# [`F.pad`](https://docs.pytorch.org/docs/stable/generated/torch.nn.functional.pad.html),
-# [`Beta`](https://docs.pytorch.org/docs/stable/distributions.html#beta),
-# [`MixUp`](https://docs.pytorch.org/vision/stable/generated/torchvision.transforms.v2.MixUp.html),
+# [interpolate](https://docs.pytorch.org/docs/stable/generated/torch.nn.functional.interpolate.html),
+# [F.pad](https://docs.pytorch.org/docs/stable/generated/torch.nn.functional.pad.html),
+# [Beta](https://docs.pytorch.org/docs/stable/distributions.html#beta),
+# [MixUp](https://docs.pytorch.org/vision/stable/generated/torchvision.transforms.v2.MixUp.html),
 # [DETR](https://huggingface.co/docs/transformers/model_doc/detr).
 #
 # Next: [13 · Audio, graphs and mixed inputs](13_audio_graphs_mixed.ipynb), where lengths change on

@@ -21,7 +21,7 @@ from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import DataLoader
 
 import course_lib
-from course_lib import check, hint, predict, quiz, solution, yours_or_worked
+from course_lib import check, hint, judge, predict, progress, quiz, solution, yours_or_worked
 from course_lib import data, length_mask, pick_device, to_device
 from course_lib import plot_bars, plot_curves, show_batch, show_images
 
@@ -169,8 +169,10 @@ for picks in ["tt_ee_n", "__t_enn", "thrreee", "thre_ee"]:
 # | `target_lengths` | `[B]` | int64 | each transcript's number of characters |
 #
 # ```python
-# ctc_collate([(torch.tensor([0.5]), "ba"), (torch.tensor([0.25, 0.]), "b")], alphabet="ab")
-# # waveforms [[0.5, 0.], [0.25, 0.]], lengths [1, 2], targets [2, 1, 2], target_lengths [2, 1]
+# samples = [(torch.tensor([0.5]), "ba"), (torch.tensor([0.25, 0.]), "b")]
+# ctc_collate(samples, alphabet="ab")
+# # waveforms [[0.5, 0.], [0.25, 0.]], lengths [1, 2],
+# # targets [2, 1, 2], target_lengths [2, 1]
 # ```
 
 
@@ -230,7 +232,8 @@ for count in (5, 6):
 # frames. Leave the inputs unchanged.
 #
 # ```python
-# speech_loss(torch.zeros(1, 3, 2), torch.tensor([1]), torch.tensor([1]), torch.tensor([1]))
+# one = torch.tensor([1])
+# speech_loss(torch.zeros(1, 3, 2), one, one, one)
 # # 0.6931, which is -log(1/2): one real frame, and an even chance of the right letter
 # ```
 
@@ -360,7 +363,8 @@ print("links:", [[vocabulary[t] for t in joined_nodes[e]] for e in joined_edges.
 # ```python
 # edge = torch.tensor([[0], [1]])
 # graph_collate([(torch.tensor([7, 8, 9]), edge, 1), (torch.tensor([5, 6]), edge, 0)])
-# # nodes [7, 8, 9, 5, 6], edges [[0, 3], [1, 4]], graph_ids [0, 0, 0, 1, 1], labels [1, 0]
+# # nodes [7, 8, 9, 5, 6], edges [[0, 3], [1, 4]],
+# # graph_ids [0, 0, 0, 1, 1], labels [1, 0]
 # ```
 
 
@@ -533,7 +537,8 @@ captioned = [(x[None] / 255, caption(x, y)) for x, y in zip(fashion.images, fash
 #
 # ```python
 # x = torch.zeros(1, 2, 2)
-# caption_collate([(x, "bag"), (x, "dark bag"), (x, "Bag")], data.encode, pad_id=0)["matches"]
+# samples = [(x, "bag"), (x, "dark bag"), (x, "Bag")]
+# caption_collate(samples, data.encode, pad_id=0)["matches"]
 # # [[True, False, True], [False, True, False], [True, False, True]]
 # ```
 
@@ -630,7 +635,8 @@ show_batch({"by question": by_question.view(2, 3), "by choice": by_choice.view(2
 # | `labels` | `[B]` | int64 | the labels |
 #
 # ```python
-# choice_collate([{"input_ids": [[5], [6, 7]], "label": 1}, {"input_ids": [[8]], "label": 0}], 0)
+# samples = [{"input_ids": [[5], [6, 7]], "label": 1}, {"input_ids": [[8]], "label": 0}]
+# choice_collate(samples, 0)
 # # input_ids   [[[5, 0], [6, 7]], [[8, 0], [0, 0]]]    labels [1, 0]
 # # attention_mask [[[1, 0], [1, 1]], [[1, 0], [0, 0]]]
 # # choice_mask [[True, True], [True, False]]
@@ -750,9 +756,9 @@ quiz("13")
 # | multiple choice | padding to `[B, K, T]` | a mask for tokens, and one for choices |
 #
 # In the docs:
-# [`CTCLoss`](https://docs.pytorch.org/docs/stable/generated/torch.nn.CTCLoss.html),
-# [`unfold`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.unfold.html),
-# [`index_add_`](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.index_add_.html),
+# [CTCLoss](https://docs.pytorch.org/docs/stable/generated/torch.nn.CTCLoss.html),
+# [unfold](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.unfold.html),
+# [index_add_](https://docs.pytorch.org/docs/stable/generated/torch.Tensor.index_add_.html),
 # [batching in PyTorch Geometric](https://pytorch-geometric.readthedocs.io/en/latest/advanced/batching.html),
 # [multiple choice](https://huggingface.co/docs/transformers/tasks/multiple_choice).
 #

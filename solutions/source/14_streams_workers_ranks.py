@@ -30,7 +30,7 @@ from torch.utils.data import DataLoader, Dataset, DistributedSampler, IterableDa
 from torch.utils.data import get_worker_info
 
 import course_lib
-from course_lib import check, hint, predict, quiz, solution, yours_or_worked
+from course_lib import check, hint, judge, predict, progress, quiz, solution, yours_or_worked
 from course_lib import data, enable_notebook_workers, pick_device, plot_bars, show_batch
 
 enable_notebook_workers()
@@ -681,10 +681,10 @@ quiz("14")
 # | test any of these | give samples an id, and count the ids of one epoch |
 #
 # In the docs:
-# [`IterableDataset`, `get_worker_info` and `DistributedSampler`](https://docs.pytorch.org/docs/stable/data.html),
-# [`torchrun`](https://docs.pytorch.org/docs/stable/elastic/run.html),
-# [`DistributedDataParallel`](https://docs.pytorch.org/docs/stable/generated/torch.nn.parallel.DistributedDataParallel.html),
-# [streaming in `datasets`](https://huggingface.co/docs/datasets/stream).
+# [IterableDataset, get_worker_info and DistributedSampler](https://docs.pytorch.org/docs/stable/data.html),
+# [torchrun](https://docs.pytorch.org/docs/stable/elastic/run.html),
+# [DistributedDataParallel](https://docs.pytorch.org/docs/stable/generated/torch.nn.parallel.DistributedDataParallel.html),
+# [streaming in datasets](https://huggingface.co/docs/datasets/stream).
 #
 # Next: [15 · Feeding the GPU](15_feeding_the_gpu.ipynb). Every sample now arrives once. Does it
 # arrive in time?

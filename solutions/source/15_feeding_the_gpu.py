@@ -31,7 +31,7 @@ from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import BatchSampler, DataLoader, Dataset, TensorDataset
 
 import course_lib
-from course_lib import check, hint, predict, quiz, solution, yours_or_worked
+from course_lib import check, hint, judge, predict, progress, quiz, solution, yours_or_worked
 from course_lib import data, enable_notebook_workers, pick_device, to_device
 from course_lib import plot_bars, plot_curves, show_batch, show_images
 
@@ -187,7 +187,8 @@ for workers in (0, 1, 2):
     )
 loader = None  # persistent workers end when their loader is let go
 
-plot_bars(epochs | {"the steps alone": working}, title="Epoch 2", xlabel="seconds", fmt="{:.2f}")
+bars = epochs | {"the steps alone": working}
+plot_bars(bars, title="Epoch 2: waiting plus working", xlabel="seconds", fmt="{:.2f}")
 
 # %% [markdown]
 # A batch takes two steps' time to make. So one worker can hide only half of it, and two can just
@@ -696,8 +697,8 @@ quiz("15")
 # In the docs:
 # [workers and memory pinning](https://docs.pytorch.org/docs/stable/data.html),
 # [asynchronous execution](https://docs.pytorch.org/docs/stable/notes/cuda.html#asynchronous-execution),
-# [`pin_memory` and `non_blocking`](https://docs.pytorch.org/tutorials/intermediate/pinmem_nonblock.html),
-# [`numpy.load`](https://numpy.org/doc/stable/reference/generated/numpy.load.html),
-# [memory mapping in `datasets`](https://huggingface.co/docs/datasets/about_arrow).
+# [pin_memory and non_blocking](https://docs.pytorch.org/tutorials/intermediate/pinmem_nonblock.html),
+# [numpy.load](https://numpy.org/doc/stable/reference/generated/numpy.load.html),
+# [memory mapping in datasets](https://huggingface.co/docs/datasets/about_arrow).
 #
 # Next: [16 · Capstone](16_capstone.ipynb), where you build one pipeline from end to end.

@@ -31,7 +31,7 @@ from transformers import AutoModel, AutoTokenizer, BertConfig, BertModel
 from transformers import PrinterCallback, Trainer, TrainingArguments
 
 import course_lib
-from course_lib import check, hint, predict, quiz, solution, yours_or_worked
+from course_lib import check, hint, judge, predict, progress, quiz, solution, yours_or_worked
 from course_lib import data, pick_device, plot_bars, plot_curves, plot_histogram, show_batch
 from course_lib import masked_mean, padding_invariance, to_device
 
@@ -144,7 +144,7 @@ assert cut_share < 0.04
 #
 # ```python
 # capstone_features([("It was late.", "sea")], ["town", "sea"], tokenizer, max_length=4)
-# # [{"input_ids": [CLS, it, was, SEP], "label": 1}], with each token's id in place of its name
+# # [{"input_ids": [CLS, it, was, SEP], "label": 1}], with ids in place of the names
 # ```
 #
 # If you are stuck, run `hint("capstone-features")` in a new cell, up to three times.
@@ -629,9 +629,9 @@ assert race["planned"].cells < race["padded per batch"].cells < race["naive"].ce
 assert race["naive"].cells > 2 * race["planned"].cells
 
 # %% [markdown]
-# The plan has less than half the naive pipeline's cells on any machine. The time falls by less,
-# since part of each step, such as updating the weights, does not grow with the width. MiniLM on a
-# CPU still gains a good deal. The tiny BERT, or a fast GPU, gains less. That is why we assert on
+# The plan has less than half the naive pipeline's cells on any machine. The time need not fall in
+# step: attention grows faster than the width, and updating the weights does not grow at all. MiniLM
+# on a CPU gains a good deal. The tiny BERT, or a fast GPU, may gain less. That is why we assert on
 # the cells and only report the seconds. Another busy program can upset them, so run it twice.
 #
 # With MiniLM's few sentences the plan also misses its budget here. Five batches cannot all be snug,
@@ -921,10 +921,10 @@ quiz("16")
 # | predict | sort, then put each guess back in its place | against a baseline |
 #
 # In the docs:
-# [`Trainer`](https://huggingface.co/docs/transformers/main_classes/trainer),
+# [Trainer](https://huggingface.co/docs/transformers/main_classes/trainer),
 # [text classification](https://huggingface.co/docs/transformers/tasks/sequence_classification),
-# [`DataLoader` and samplers](https://docs.pytorch.org/docs/stable/data.html),
-# [`csv`](https://docs.python.org/3/library/csv.html).
+# [DataLoader and samplers](https://docs.pytorch.org/docs/stable/data.html),
+# [csv](https://docs.python.org/3/library/csv.html).
 #
 # That is the end of the workbook. When your next model trains badly and nothing raises, start by
 # looking at one batch.

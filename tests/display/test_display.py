@@ -1,4 +1,5 @@
 import base64
+import re
 
 import pytest
 import torch
@@ -35,6 +36,14 @@ def test_left_padding_tokens_and_ragged_rows(shown):
     assert "&lt;b&gt;" in shown[0]["text/html"]
     show_batch([[1, 2], [3]], names=["rows"])
     assert rows(shown) == [["1", "2"], ["3"]]
+
+
+def test_a_token_stands_above_its_label_and_a_picture_has_its_own(shown):
+    show_batch({"input_ids": T([[0, 1]]), "labels": T([[1, 0]])}, tokens=["remarkably", "王小明"])
+    assert re.findall(r"min-width:(\d+)ch", shown[0]["text/html"]) == ["10", "6", "10", "6"]
+    assert shown[0]["text/html"].count("font-weight:bold") == 1
+    show_batch({"x": torch.rand(2, 1, 4, 4), "y": T([1, 0])}, tokens={"y": ["bag", "coat"]})
+    assert shown[1]["text"] == "2 images: x[0] coat, x[1] bag."
 
 
 def test_a_large_batch_is_cut_and_says_so(shown):

@@ -90,6 +90,12 @@ def test_learner_notebook_holds_no_answers_or_outputs(number):
         assert not mine.get("outputs")
 
 
+@every_lesson
+def test_no_prose_has_fallen_into_a_code_cell(number):
+    cells = code_cells(read(NOTEBOOKS, number))
+    assert [cell.source for cell in cells if re.search(r"^#( #|$)", cell.source, re.M)] == []
+
+
 def bound_at_top_level(node):
     if isinstance(node, ast.FunctionDef | ast.ClassDef):
         return {node.name}
