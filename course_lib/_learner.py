@@ -7,8 +7,8 @@ from typing import Any
 
 from course_lib import exercises as course
 from course_lib._assignments import handout_exercises
-from course_lib._lesson_files import NOTEBOOKS, SOLUTIONS, run_answer, worked_source
-from course_lib._progress import is_learners_folder, read_progress, record_pass
+from course_lib._lesson_files import NOTEBOOKS, is_ours, run_answer, worked_source
+from course_lib._progress import STORE, is_learners_folder, read_progress, record_pass
 from course_lib.checking.exercise import Exercise
 from course_lib.checking.judging import judge_exercise
 from course_lib.checking.verdict import Verdict
@@ -16,7 +16,7 @@ from course_lib.display import messages, output
 from course_lib.display.progress import progress_view
 
 _hints_taken: Counter[str] = Counter()
-_cannot_save: set[str] = set()
+_already_said: set[str] = set()
 from_assignments: dict[str, Exercise] = {}
 
 
@@ -64,14 +64,23 @@ def _own_folder() -> Path:
 
 def _record(exercise_id: str) -> None:
     try:
-        folder = _own_folder().resolve()
+        folder = _own_folder()
+        if folder.resolve() == NOTEBOOKS:
+            _say_once(
+                "This is the workbook's own copy of the lesson, so no progress is kept. "
+                "`python3 start.py` gives you a copy to work in."
+            )
         # A notebook may be anywhere, as on Colab. A script must not litter its own folder.
-        if is_learners_folder(folder) or (output.kernel() and folder not in (NOTEBOOKS, SOLUTIONS)):
+        elif is_learners_folder(folder) or (output.kernel() and not is_ours(folder)):
             record_pass(folder, exercise_id)
     except OSError as error:
-        if (cause := error.strerror or str(error)) not in _cannot_save:
-            _cannot_save.add(cause)
-            messages.show_note(f"That passed, but your progress could not be saved: {cause}.")
+        _say_once(f"That passed, but progress could not be saved in `{STORE}`: {error.strerror}.")
+
+
+def _say_once(note: str) -> None:
+    if note not in _already_said:
+        _already_said.add(note)
+        messages.show_note(note)
 
 
 def progress() -> None:

@@ -15,6 +15,11 @@ NOTEBOOKS = ROOT / "notebooks"
 SOLUTIONS = ROOT / "solutions"
 
 
+def is_ours(folder: Path) -> bool:
+    """Whether it holds the generated notebooks, which a build or an update replaces."""
+    return folder.resolve() in (NOTEBOOKS, SOLUTIONS)
+
+
 @dataclass(frozen=True)
 class Outline:
     """What can be known of a lesson without importing torch."""

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from course_lib._lesson_files import NOTEBOOKS, SOLUTIONS, Outline, outlines
+from course_lib._lesson_files import Outline, is_ours, outlines
 
 FORMAT = 1
 STORE = ".workbook-progress"
@@ -38,11 +38,13 @@ class Progress:
         return next(filter(self.left_in, lessons[start:] + lessons[:start]), None)
 
 
+def lessons_in(folder: Path) -> int:
+    """How many of the learner's own copies it holds."""
+    return 0 if is_ours(folder) else sum(os.path.exists(folder / o.file) for o in outlines())
+
+
 def is_learners_folder(folder: Path) -> bool:
-    if folder.resolve() in (NOTEBOOKS, SOLUTIONS):
-        return False
-    names = [STORE, *(lesson.file for lesson in outlines())]
-    return any(os.path.exists(folder / name) for name in names)
+    return lessons_in(folder) > 0 or os.path.exists(folder / STORE)
 
 
 def record_file(folder: Path, exercise_id: str) -> Path:

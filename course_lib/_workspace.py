@@ -7,20 +7,44 @@ import sys
 from datetime import date
 from pathlib import Path
 
-from course_lib._lesson_files import NOTEBOOKS, SOLUTIONS, Outline, outlines
-from course_lib._progress import is_learners_folder, read_progress, record_file
+from course_lib._lesson_files import NOTEBOOKS, Outline, is_ours, outlines
+from course_lib._progress import (
+    Progress,
+    is_learners_folder,
+    lessons_in,
+    read_progress,
+    record_file,
+)
 
 DEFAULT_FOLDER = Path("my-workbook")
+EARLIER = "earlier"
+
+
+def default_folder() -> Path:
+    """A second, blank workbook inside the first would look like lost work."""
+    return Path() if 2 * lessons_in(Path()) > len(outlines()) else DEFAULT_FOLDER
 
 
 def find_folder(named: Path | None) -> Path:
-    """The one named, or else this one if it has lessons in it, or else the default."""
+    """The one named, or else this one or the default, whichever has more lessons in it."""
     choices = [named] if named else [Path(), DEFAULT_FOLDER]
-    if folder := next(filter(is_learners_folder, choices), None):
-        return folder
+    if found := list(filter(is_learners_folder, choices)):
+        return max(found, key=lessons_in)
     raise FileNotFoundError(
         f"You have no copies of the lessons in {choices[-1].resolve()}. Name the folder that has "
         "them, or make one with `workbook start`."
+    )
+
+
+def advice_on_next(folder: Path, progress: Progress) -> str:
+    """An update may add an exercise, and never touches the learner's copy."""
+    if not (lesson := progress.next_lesson()) or not (folder / lesson.file).is_file():
+        return ""
+    if progress.left_in(lesson)[0].encode() in (folder / lesson.file).read_bytes():
+        return ""
+    return (
+        "\nYour copy is old or damaged, and lacks that exercise. "
+        f"`workbook reset {lesson.number}` gives you a new one, and keeps this one."
     )
 
 
@@ -41,7 +65,9 @@ def _copy(lesson: Outline, folder: Path) -> bool:
 
 def copy_missing_lessons(folder: Path) -> int:
     """Returns how many there were. An existing file is never touched."""
-    if folder.resolve() in (NOTEBOOKS, SOLUTIONS):
+    if folder.is_file():
+        raise ValueError(f"{folder} is a file, not a folder.")
+    if is_ours(folder):
         raise ValueError(f"{folder} holds the workbook's own notebooks. Choose another folder.")
     folder.mkdir(parents=True, exist_ok=True)
     return sum(_copy(lesson, folder) for lesson in outlines())
@@ -49,10 +75,13 @@ def copy_missing_lessons(folder: Path) -> int:
 
 def reset_lesson(folder: Path, lesson: Outline) -> Path | None:
     """Moves the notebook and its progress to a new folder, which it returns, and copies it anew."""
-    own = [folder / lesson.file, *(record_file(folder, name) for name in lesson.exercise_ids)]
-    own = [path for path in own if os.path.exists(path)]
-    kept = _new_folder(folder / "earlier", f"{date.today()}_{lesson.number}") if own else None
-    for path in own:
+    if (above := folder.resolve().parent).name == EARLIER and lessons_in(above.parent):
+        raise ValueError(f"{folder} holds work that an earlier reset kept, so it is left alone.")
+    notebook, blank = folder / lesson.file, (NOTEBOOKS / lesson.file).read_bytes()
+    work = [notebook] if notebook.is_file() and notebook.read_bytes() != blank else []
+    work += filter(os.path.exists, (record_file(folder, name) for name in lesson.exercise_ids))
+    kept = _new_folder(folder / EARLIER, f"{date.today()}_{lesson.number}") if work else None
+    for path in work:
         assert kept
         target = kept / path.relative_to(folder)
         target.parent.mkdir(exist_ok=True)

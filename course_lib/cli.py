@@ -1,6 +1,8 @@
 """The `workbook` command. Each subcommand imports what it needs, so `--help` is instant."""
 
 import argparse
+import contextlib
+import os
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import fields
@@ -10,7 +12,9 @@ from course_lib._lesson_files import ROOT, find_lesson
 from course_lib._progress import read_progress
 from course_lib._workspace import (
     DEFAULT_FOLDER,
+    advice_on_next,
     copy_missing_lessons,
+    default_folder,
     find_folder,
     open_jupyterlab,
     reset_lesson,
@@ -23,29 +27,34 @@ TIMEOUT, TIME_LIMIT, MEMORY_MB = 30.0, 300, 2048
 
 
 def _start(options: argparse.Namespace) -> int:
-    copied = copy_missing_lessons(options.folder)
+    folder = options.folder or default_folder()
+    copied, progress = copy_missing_lessons(folder), read_progress(folder)
     news = f"Copied {copied} new" if copied else "Kept all your"
-    print_safely(f"{news} notebook{'s' * (copied != 1)} in {options.folder.resolve()}")
-    print_safely(next_step(read_progress(options.folder)))
-    return 0 if options.no_launch else open_jupyterlab(options.folder)
+    print_safely(f"{news} notebook{'s' * (copied != 1)} in {folder.resolve()}")
+    print_safely(next_step(progress) + advice_on_next(folder, progress))
+    return 0 if options.no_launch else open_jupyterlab(folder)
 
 
 def _status(options: argparse.Namespace) -> int:
-    print_safely(progress_view(read_progress(find_folder(options.folder))).text)
+    progress = read_progress(folder := find_folder(options.folder))
+    print_safely(f"In {folder.resolve()}\n")
+    print_safely(progress_view(progress).text + advice_on_next(folder, progress))
     return 0
 
 
 def _check(options: argparse.Namespace) -> int:
     from course_lib.grading.preview import preview
 
-    path = Path(options.file)
-    if options.file.isdigit() and not path.exists():
-        path = find_folder(None) / find_lesson(options.file).file
+    path = (options.folder or Path()) / options.file
+    if not path.is_file() and options.file.parent == Path():
+        with contextlib.suppress(ValueError):  # It names no lesson either.
+            name = find_lesson(options.file.name).file
+            path = find_folder(options.folder) / name
     return 0 if preview(path, TIMEOUT, TIME_LIMIT, MEMORY_MB) else 1
 
 
 def _reset(options: argparse.Namespace) -> int:
-    lesson, beside = find_lesson(options.lesson), Path(options.lesson).parent
+    lesson, beside = find_lesson(options.lesson), _path(options.lesson).parent
     folder = find_folder(options.folder or (beside if beside != Path() else None))
     if kept := reset_lesson(folder, lesson):
         print_safely(f"Your work and its progress are kept in {kept}")
@@ -101,6 +110,11 @@ def _grade(options: argparse.Namespace) -> int:
     return 0
 
 
+def _path(text: str) -> Path:
+    """Windows' shells, and quotes in any shell, leave a ~ as it is."""
+    return Path(os.path.expanduser(text))
+
+
 def _within(kind: Callable[[str], float], lowest: float, highest: float) -> Callable[[str], float]:
     def number(text: str) -> float:
         if not lowest <= (value := kind(text)) <= highest:
@@ -113,11 +127,11 @@ def _within(kind: Callable[[str], float], lowest: float, highest: float) -> Call
 def _add_grade_options(grade: argparse.ArgumentParser) -> None:
     add = grade.add_argument
     seconds, megabytes = _within(float, 0.1, 86400), _within(int, 64, 2**20)
-    add("path", type=Path, metavar="PATH", help="a notebook, a folder or a zip")
-    add("--out", type=Path, required=True, metavar="DIR", help="where the grades go")
-    add("--assignment", type=Path, action="append", metavar="SOURCE", help="one of your own")
-    add("--hidden", type=Path, action="append", default=[], metavar="FILE", help="more cases")
-    add("--roster", type=Path, metavar="FILE", help="a Canvas or Moodle export to fill in")
+    add("path", type=_path, metavar="PATH", help="a notebook, a folder or a zip")
+    add("--out", type=_path, required=True, metavar="DIR", help="where the grades go")
+    add("--assignment", type=_path, action="append", metavar="SOURCE", help="one of your own")
+    add("--hidden", type=_path, action="append", default=[], metavar="FILE", help="more cases")
+    add("--roster", type=_path, metavar="FILE", help="a Canvas or Moodle export to fill in")
     add("--column", metavar="NAME", help="the roster's column, if it has several")
     add("--gradescope", action="store_true", help="PATH is one student's; write results.json")
     add("--timeout", type=seconds, default=TIMEOUT, metavar="SECONDS", help="per cell (30)")
@@ -130,24 +144,25 @@ def _add_grade_options(grade: argparse.ArgumentParser) -> None:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="workbook", description="The Batching Workbook.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    own_folder = f"default: this folder if your lessons are here, or else {DEFAULT_FOLDER}"
 
     start = commands.add_parser("start", help="copy the lessons to a folder and open the next one")
-    start.add_argument("folder", nargs="?", type=Path, default=DEFAULT_FOLDER, metavar="DIR")
+    start.add_argument("folder", nargs="?", type=_path, metavar="DIR", help=own_folder)
     start.add_argument("--no-launch", action="store_true", help="only copy the missing lessons")
     start.set_defaults(run=_start)
 
-    own_folder = f"default: this folder if it has lessons, or else {DEFAULT_FOLDER}"
     status = commands.add_parser("status", help="show what has passed, and what comes next")
-    status.add_argument("folder", nargs="?", type=Path, metavar="DIR", help=own_folder)
+    status.add_argument("folder", nargs="?", type=_path, metavar="DIR", help=own_folder)
     status.set_defaults(run=_status)
 
     check = commands.add_parser("check", help="show what the grader will see in your notebook")
-    check.add_argument("file", metavar="FILE", help="a notebook, or a lesson's number")
+    check.add_argument("file", type=_path, metavar="FILE", help="a notebook, or a lesson's number")
+    check.add_argument("folder", nargs="?", type=_path, metavar="DIR", help=own_folder)
     check.set_defaults(run=_check)
 
     reset = commands.add_parser("reset", help="get a fresh copy of a lesson, and keep the old one")
     reset.add_argument("lesson", metavar="LESSON", help="its number or its file")
-    reset.add_argument("folder", nargs="?", type=Path, metavar="DIR", help=own_folder)
+    reset.add_argument("folder", nargs="?", type=_path, metavar="DIR", help=own_folder)
     reset.set_defaults(run=_reset)
 
     selftest = commands.add_parser("selftest", help="check the installation")
@@ -161,7 +176,7 @@ def _parser() -> argparse.ArgumentParser:
 
     release = commands.add_parser("release", help="make a handout with no answers in it")
     release.add_argument("lessons", nargs="+", metavar="NN|SOURCE.py")
-    release.add_argument("--out", type=Path, required=True, metavar="DIR", help="a new folder")
+    release.add_argument("--out", type=_path, required=True, metavar="DIR", help="a new folder")
     release.set_defaults(run=_release)
 
     grade = commands.add_parser("grade", help="grade a notebook, a folder or a bulk download")

@@ -112,6 +112,7 @@ if __name__ == "__main__":
     for number in sys.argv[1:] or lessons():
         for exercise in lessons()[number].exercises:
             tried, passing = survivors(exercise)
-            print(f"{exercise.id}: {tried} mutants, {len(passing)} pass")
-            for description in sorted(passing - EQUIVALENT.get(exercise.id, set())):
+            passing -= EQUIVALENT.get(exercise.id, set())
+            print(f"{exercise.id}: {tried} mutants, {len(passing)} pass undeclared")
+            for description in sorted(passing):
                 print(f"    {description!r}")

@@ -23,7 +23,7 @@ def right(sample_count, batch_size):
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(_learner, "_cannot_save", set())
+    monkeypatch.setattr(_learner, "_already_said", set())
     main(["start", "--no-launch"])
     monkeypatch.chdir("my-workbook")
     return Path.cwd()
@@ -66,7 +66,7 @@ def test_only_a_passing_check_is_recorded_and_it_stays(folder, capsys):
     status = said(capsys, "status")
     assert "1/1  ✓" in status and "1 of " in status and "> 01 · Dataset" in status
     progress()
-    assert capsys.readouterr().out == status
+    assert status.endswith(capsys.readouterr().out)
     os.chdir(folder.parent)
     assert said(capsys, "status") == status == said(capsys, "status", folder)
     assert "in 01_dataset.ipynb" in said(capsys, "start", "--no-launch")
@@ -77,6 +77,33 @@ def test_a_script_elsewhere_leaves_nothing_behind(tmp_path, monkeypatch, capsys)
     assert check("count-batches", right).passed and not list(tmp_path.iterdir())
     assert "workbook start" in said(capsys, "status", code=2)
     assert "own notebooks" in said(capsys, "start", NOTEBOOKS, "--no-launch", code=2)
+
+
+def test_the_workbook_is_found_from_inside_and_beside_it(folder, capsys):
+    assert "Kept all" in said(capsys, "start", "--no-launch")
+    assert not (folder / "my-workbook").exists()
+    os.chdir(folder.parent)
+    record_pass(folder.parent, "pad-lists")  # by a scratch notebook
+    assert f"In {folder}\n" in said(capsys, "status")
+    assert str(Path("my-workbook", outlines()[5].file)) in said(capsys, "reset", 5)
+
+
+def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch, capsys):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
+    assert str(tmp_path / "x") in said(capsys, "start", "~/x", "--no-launch")
+
+
+def test_the_workbooks_own_copy_says_that_it_keeps_nothing(folder, capsys):
+    os.chdir(NOTEBOOKS)
+    assert check("count-batches", right).passed and not (NOTEBOOKS / STORE).exists()
+    assert "no progress is kept" in capsys.readouterr().out
+
+
+def test_a_copy_that_lacks_the_next_exercise_is_pointed_out(folder, capsys):
+    assert "reset" not in said(capsys, "status")
+    (folder / outlines()[0].file).write_bytes(b"")
+    assert "`workbook reset 00`" in said(capsys, "start", "--no-launch")
 
 
 def test_next_is_where_the_learner_left_off(folder, capsys):
@@ -167,6 +194,8 @@ def test_reset_keeps_every_old_copy_with_its_progress(folder, capsys):
     assert [(each / lesson.file).read_bytes() for each in kept] == [b"first", b"second"]
     assert set(read_progress(kept[0]).passed) == set(lesson.exercise_ids)
     assert set(read_progress(folder).passed) == {"count-batches"}
+    assert "kept in" not in said(capsys, "reset", 6)
+    assert "left alone" in said(capsys, "reset", kept[0] / lesson.file, code=2)
 
 
 def test_reset_restores_a_deleted_lesson_and_refuses_what_it_does_not_know(folder, capsys):

@@ -6,7 +6,7 @@ import pytest
 
 import course_lib
 from course_lib._lesson_files import ROOT
-from course_lib.exercises import exercises
+from course_lib.exercises import exercises, lessons
 
 
 def test_every_public_name_loads_and_is_documented():
@@ -18,7 +18,12 @@ def test_every_public_name_loads_and_is_documented():
 
 def test_released_exercises_keep_their_ids_and_names():
     lines = (ROOT / "tests" / "released_exercises.txt").read_text(encoding="utf-8").splitlines()
-    assert set(lines) <= {f"{item.id} {item.name}" for item in exercises().values()}
+    assert set(lines) == {f"{item.id} {item.name}" for item in exercises().values()}
+
+
+def test_the_readme_counts_the_course():
+    counts = f"{len(lessons())} Jupyter notebooks with {len(exercises())} checked exercises"
+    assert counts in (ROOT / "README.md").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize("page", ["docs/library.md", "docs/cheat-sheet.md", "README.md"])

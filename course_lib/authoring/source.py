@@ -46,7 +46,10 @@ def notebooks_from(path: Path, exercises: Mapping[str, Exercise]) -> tuple[Any, 
     used = Counter(cell.metadata["exercise"] for cell in cells if "exercise" in cell.metadata)
     for exercise_id in sorted({*used, *exercises}):
         if exercise_id not in exercises:
-            raise SourceError(f"{path.name}: no exercise {exercise_id!r} is defined for it.")
+            raise SourceError(
+                f"{path.name}: no exercise {exercise_id!r} is defined for it. A lesson lists its "
+                "own in `LESSON`, and an assignment defines them in its checks file."
+            )
         if used[exercise_id] != 1:
             raise SourceError(f"{path.name}: {exercise_id!r} has {used[exercise_id]} answer cells.")
     return (

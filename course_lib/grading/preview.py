@@ -59,8 +59,9 @@ def _report(handout: Handout, outcome: Outcome) -> str:
     for _, verdict in judged:
         is_brief = verdict.status != "failed" and not verdict.mistake
         lines.append(verdict.message.partition("\n")[0] if is_brief else f"{verdict.message}\n")
-    if outcome.mishaps:
-        lines += ["", "This code of yours did not run:", *(f"  {m}" for m in outcome.mishaps)]
+    told = "\n".join(lines)
+    if untold := [m for m in outcome.mishaps if m.rpartition("  →  ")[2] not in told]:
+        lines += ["", "This code of yours did not run:", *(f"  {m}" for m in untold)]
     points = sum(exercise.points for exercise, verdict in judged if verdict.passed)
     total = sum(exercise.points for exercise in handout.exercises)
     lines += ["", f"{handout.name}: {points:g} of {total:g} points."]

@@ -9,7 +9,7 @@ import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -179,6 +179,10 @@ class Run:
                 f"✗ {verdict.exercise_id}: the code that defines `{name}` did not run.\n\n  {cause}"
             )
             return Verdict(verdict.exercise_id, "failed", message, "did-not-run")
+        undefined = re.search(r"^  NameError: name '(\w+)'", verdict.message, re.MULTILINE)
+        if undefined and (cause := self._cause(undefined[1])):
+            note = f"The code that defines `{undefined[1]}` did not run here: {cause}"
+            return replace(verdict, message=f"{verdict.message}\n\n{note}")
         return verdict
 
     def _doubt(self, verdict: Verdict) -> str:

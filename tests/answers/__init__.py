@@ -17,7 +17,8 @@ class Answer:
     says: str = ""
 
     def __str__(self):
-        return f"{self.exercise_id}-{getattr(self.value, '__name__', self.mistake or 'value')}"
+        name = getattr(self.value, "__name__", "").replace("<lambda>", "")
+        return f"{self.exercise_id}-{name or self.mistake or 'value'}"
 
 
 RIGHT, WRONG, EQUIVALENT = [], [], {}

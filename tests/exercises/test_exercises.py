@@ -56,8 +56,10 @@ def test_wrong_answer_is_told_its_own_mistake(answer, seeds):
 @every_exercise
 def test_enough_answers_are_on_file(exercise):
     named = {answer.mistake for answer in WRONG if answer.exercise_id == exercise.id}
-    assert sum(answer.exercise_id == exercise.id for answer in RIGHT) >= 2
-    assert len(named) >= 3
+    file = f"tests/answers/lesson_{lesson_of(exercise)}.py"
+    right = [answer for answer in RIGHT if answer.exercise_id == exercise.id]
+    assert len(right) >= 2, f"{file} needs two right answers"
+    assert len(named) >= 3, f"{file} needs wrong answers with three different diagnoses"
     assert len(exercise.hints) == 3
     assert {mistake.name for mistake in exercise.mistakes} <= named, "a diagnosis is never tested"
 

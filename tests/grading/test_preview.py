@@ -31,9 +31,17 @@ def test_it_gives_the_graders_score_and_writes_nothing(tmp_path, capsys):
     assert [path.read_bytes() for path in folder.iterdir()] == [before]
 
 
-def test_a_lessons_number_will_do(tmp_path, monkeypatch, capsys):
+@pytest.mark.parametrize("name", [0, "00_start_here.ipynb"])
+def test_a_lessons_number_or_name_will_do(name, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(write(tmp_path, {"my-workbook/00_start_here.ipynb": notebook("00")}))
-    assert "1 of 1 points" in checked(capsys, 0, 0)
+    assert "1 of 1 points" in checked(capsys, name, 0)
+
+
+def test_a_module_that_only_the_learner_has_is_named(tmp_path, capsys):
+    answer = "from helpers import up\ndef count_batches(n, size):\n    return up(n / size)"
+    files = {"a.ipynb": notebook("00", answer_count_batches=answer), "helpers.py": b"up = round"}
+    said = checked(capsys, write(tmp_path, files) / "a.ipynb", 1)
+    assert "`up` did not run here: ModuleNotFoundError" in said and "set aside for review" in said
 
 
 def test_an_instructors_handout_is_checked_with_the_files_beside_it(tmp_path, capsys):
