@@ -95,8 +95,12 @@ def widgets() -> str:
     if _WIDGET_MANAGER in get_page_config(folders).get("disabledExtensions", ()):
         mend = _python(f"jupyter labextension enable {_WIDGET_MANAGER}")
         raise Fault("JupyterLab's widget extension is switched off", mend)
-    extension = json.loads(manifest.read_bytes())["version"]
-    return f"ipywidgets {metadata.version('ipywidgets')}, with JupyterLab extension {extension}"
+    own, extension = metadata.version("ipywidgets"), json.loads(manifest.read_bytes())["version"]
+    pair = f"ipywidgets {own}, with JupyterLab extension {extension}"
+    if own.startswith("7.") != extension.startswith("3."):  # Version 8 goes with extension 5.
+        mend = _python("pip install --upgrade ipywidgets jupyterlab_widgets")
+        raise Fault(f"{pair}, which do not work together", mend)
+    return pair
 
 
 def device() -> str:

@@ -66,6 +66,11 @@ def test_a_missing_or_disabled_widget_extension_is_found(tmp_path, monkeypatch):
     assert "jupyterlab_widgets==" in fault_in(_selftest.widgets)
 
 
+def test_widgets_of_two_generations_are_found(monkeypatch):
+    monkeypatch.setattr(metadata, "version", lambda name: "7.7.1")
+    assert "do not work together" in fault_in(_selftest.widgets)
+
+
 def test_one_fault_does_not_hide_the_next(monkeypatch, capsys):
     def broken():
         raise ImportError("libtorch_cpu.so")

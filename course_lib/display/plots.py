@@ -134,7 +134,7 @@ def show_images(
     low, high = min(image.min() for image in shown), max(image.max() for image in shown)
     height, width = (max(image.shape[axis] for image in shown) for axis in (1, 2))
     inches = min(2, 8 / len(shown))
-    size = (inches * len(shown), inches * min(height / width, 1.5) + 0.45)
+    size = (inches * len(shown), inches * min(height / width, 1.5) + 0.4)
     figure = Figure(figsize=size, layout="constrained")
     for index, axes in enumerate(figure.subplots(1, len(shown), squeeze=False)[0]):
         pixels = (shown[index] - low) / (high - low).clamp(min=1e-12)
@@ -144,6 +144,7 @@ def show_images(
             axes.contourf(padding, levels=[0.5, 1.5], colors=["#9999"], hatches=["////"])
         axes.set(xlim=(-0.5, width - 0.5), ylim=(height - 0.5, -0.5))
         axes.set_axis_off()
+        axes.set_anchor("S")  # Spare height goes above, where a title of two lines needs it.
         if titles is not None:
             middle = max(pixels.shape[2] / width / 2, 0.25)  # of the image, not of its panel
             axes.set_title(str(titles[index]), x=middle, fontsize=9, parse_math=False)
