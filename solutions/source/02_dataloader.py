@@ -560,8 +560,7 @@ class Squares:
 def ask_new_python(pickled):
     program = "import pickle, sys; print(pickle.load(sys.stdin.buffer)[3])"
     reply = subprocess.run([sys.executable, "-c", program], input=pickled, capture_output=True)
-    last_line = (reply.stdout or reply.stderr).decode().splitlines()[-1]
-    return last_line.split(":")[0]  # the sample, or the name of the error
+    return "AttributeError" if b"AttributeError" in reply.stderr else int(reply.stdout)
 
 
 print("pickle writes:", pickle.dumps(Squares, protocol=0).split()[:2])

@@ -520,7 +520,9 @@ with torch.no_grad():
     parts = [torch.empty_like(mine) for _ in range(world_size)]
     dist.all_gather(parts, mine)  # now every rank has every rank's logits
     torch.save({"seen": seen, "parts": parts, "alone": model.module(held_out)}, f"rank{rank}.pt")
+dist.barrier()  # nobody leaves while another rank still needs it
 dist.destroy_process_group()
+os._exit(0)  # On a busy machine, gloo's threads can hang Python's own shutdown.
 """
 
 # %% [markdown]

@@ -72,14 +72,15 @@ def test_bad_options_name_their_cause(lengths, options, message):
 
 
 JOB = """
-import json, pathlib, torch, torch.distributed as dist
+import json, os, pathlib, torch, torch.distributed as dist
 from course_lib import BucketBatchSampler
 dist.init_process_group("gloo")
 batches = list(BucketBatchSampler(range(1, 30), max_tokens=60))
 for batch in batches:
     dist.all_reduce(torch.ones(1))
 pathlib.Path(f"{dist.get_rank()}.json").write_text(json.dumps(batches))
-dist.destroy_process_group()
+dist.barrier()
+os._exit(0)  # On a busy machine, gloo's threads can hang Python's own shutdown.
 """
 
 
