@@ -1,9 +1,11 @@
 """`workbook selftest`: is each part of the installation in order, and if not, how to mend it."""
 
+import ast
 import json
 import shutil
 import subprocess
 import sys
+import warnings
 from collections.abc import Callable, Iterator
 from importlib import metadata
 from pathlib import Path
@@ -31,6 +33,13 @@ def _reinstall(package: str) -> str:
     except metadata.PackageNotFoundError:
         return _python(f"pip install {package}")
     return _python(f"pip install --force-reinstall --no-deps {package}")
+
+
+def _provider_of(error: Exception) -> str:
+    """The installed package whose module would not load, if that is what went wrong."""
+    module = (error.name or "").partition(".")[0] if isinstance(error, ImportError) else ""
+    providers = metadata.packages_distributions().get(module, [DISTRIBUTION])
+    return "" if providers[0] == DISTRIBUTION else providers[0]
 
 
 def versions() -> str:
@@ -79,7 +88,7 @@ def kernel() -> str:
     if reply["status"] != "ok":
         cause = f'in the "python3" kernel, {reply["ename"]}: {reply["evalue"]}'
         raise Fault(cause, f"If nothing else here fails, it runs another Python. Run {mend}")
-    python = reply["user_expressions"]["python"]["data"]["text/plain"]
+    python = ast.literal_eval(reply["user_expressions"]["python"]["data"]["text/plain"])
     return f"starts, and imports course_lib, in {python}"
 
 
@@ -150,10 +159,13 @@ def selftest() -> Iterator[tuple[bool, str]]:
     """Whether each part is in order, and what to say of it. One fault does not hide the next."""
     for part, package in _PARTS.items():
         try:
-            yield True, f"✓ {part.__name__}: {part()}"
+            with warnings.catch_warnings(action="ignore"):
+                found = part()
+            yield True, f"✓ {part.__name__}: {found}"
         except Fault as fault:
             yield False, f"✗ {part.__name__}: {fault}\n    To mend it: {fault.mend}"
         except Exception as error:  # A broken installation can raise anything.
-            mend = _reinstall(package) if package else "Delete .venv, or install the workbook again"
+            culprit = _provider_of(error) or package
+            mend = _reinstall(culprit) if culprit else "Delete .venv, or install the workbook again"
             cause = f"{type(error).__name__}: {error}"
             yield False, f"✗ {part.__name__}: {cause}\n    To mend it: {mend}"

@@ -73,10 +73,10 @@ def test_widgets_of_two_generations_are_found(monkeypatch):
 
 def test_one_fault_does_not_hide_the_next(monkeypatch, capsys):
     def broken():
-        raise ImportError("libtorch_cpu.so")
+        raise ImportError("libzmq.so", name="zmq.backend")
 
     monkeypatch.setenv("WORKBOOK_DEVICE", "cuda:99")
     monkeypatch.setattr(_selftest, "_PARTS", {broken: "torch", _selftest.device: "torch"})
     assert main(["selftest"]) == 1
     said = capsys.readouterr().out
-    assert "libtorch_cpu.so" in said and "torch==" in said and "Unset WORKBOOK_DEVICE" in said
+    assert "libzmq.so" in said and "pyzmq==" in said and "Unset WORKBOOK_DEVICE" in said

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import secrets
 import signal
 import subprocess
@@ -24,15 +25,9 @@ from nbval.kernel import RunningKernel
 from course_lib._assignments import Assignment
 
 STARTUP_SECONDS, MAX_PROCESSES = 180, 64
-_PASSED_ON = (
-    "PATH",
-    "PYTHONPATH",
-    "LD_LIBRARY_PATH",
-    "SYSTEMROOT",
-    "HOME",
-    "USERPROFILE",
-    "APPDATA",
-    "USERNAME",
+_PASSED_ON = re.compile(
+    r"PATH|PYTHONPATH|(DY)?LD_LIBRARY_PATH|KMP_\w+|CONDA_PREFIX|HOME"
+    r"|SYSTEMROOT|WINDIR|PROGRAMFILES|USERPROFILE|(LOCAL)?APPDATA|USERNAME|TEMP"
 )
 _SETTINGS = {
     "OMP_NUM_THREADS": "1", "MKL_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1",
@@ -44,6 +39,11 @@ _SETTINGS = {
 
 class KernelLost(Exception):
     """The kernel was ended, or ended itself. The message completes "it ..."."""
+
+
+def _tell(process: subprocess.Popen[str], message: dict[str, Any]) -> None:
+    with contextlib.suppress(OSError):  # It has died, and its log says why.
+        print(json.dumps(message), file=process.stdin, flush=True)
 
 
 class Launcher:
@@ -58,7 +58,7 @@ class Launcher:
 
     def _start_process(self) -> subprocess.Popen[str]:
         # Only what Python needs is passed on: the instructor's environment may hold secrets.
-        environment = {name: os.environ[name] for name in _PASSED_ON if name in os.environ}
+        environment = {name: os.environ[name] for name in filter(_PASSED_ON.fullmatch, os.environ)}
         process = subprocess.Popen(
             [sys.executable, "-P", "-m", "course_lib.grading.kernel_main"],
             stdin=subprocess.PIPE,
@@ -68,7 +68,7 @@ class Launcher:
             encoding="utf-8",
             start_new_session=self.forks,  # Ctrl-C is for the grader, which then ends this.
         )
-        print(json.dumps(self._set_up), file=process.stdin, flush=True)
+        _tell(process, self._set_up)
         return process
 
     def launch(self, request: dict[str, Any]) -> psutil.Process:
@@ -78,15 +78,12 @@ class Launcher:
             if self._parent and self._parent.poll() is not None:
                 self._parent = self._start_process()
             process = self._parent or self._start_process()
-            print(
-                json.dumps(request | {"memory_mb": self.memory_mb}), file=process.stdin, flush=True
-            )
+            _tell(process, request | {"memory_mb": self.memory_mb})
             assert process.stdout
             if not (reply := process.stdout.readline()):
                 self._log.seek(0)
-                raise RuntimeError(
-                    f"no kernel would start: {self._log.read()[-300:].decode(errors='replace')}"
-                )
+                cause = self._log.read()[-300:].decode(errors="replace").strip()
+                raise RuntimeError(f"no kernel would start: {cause}")
             return psutil.Process(int(reply))
 
     def close(self) -> None:

@@ -64,7 +64,10 @@ def _report(handout: Handout, outcome: Outcome) -> str:
         lines += ["", "This code of yours did not run:", *(f"  {m}" for m in untold)]
     points = sum(exercise.points for exercise, verdict in judged if verdict.passed)
     total = sum(exercise.points for exercise in handout.exercises)
-    lines += ["", f"{handout.name}: {points:g} of {total:g} points."]
+    lines += [
+        "",
+        f"{handout.name}: {points:g} of {total:g} points{' so far' * bool(outcome.doubt)}.",
+    ]
     if outcome.doubt:
         lines.append(f"It would be set aside for review, because {outcome.doubt}.")
     if handout.assignment.checks_file:

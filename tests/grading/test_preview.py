@@ -44,6 +44,15 @@ def test_a_module_that_only_the_learner_has_is_named(tmp_path, capsys):
     assert "`up` did not run here: ModuleNotFoundError" in said and "set aside for review" in said
 
 
+@pytest.mark.parametrize("cold", ["", "1"])
+def test_a_kernel_that_cannot_start_gives_its_cause(cold, tmp_path, monkeypatch, capsys):
+    write(tmp_path, {"a.ipynb": notebook(), "torch.py": b"raise SystemExit('no room for torch')"})
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("WORKBOOK_COLD_KERNELS", cold)
+    said = checked(capsys, tmp_path / "a.ipynb", 1)
+    assert "0 of 7 points so far" in said and "no room for torch" in said
+
+
 def test_an_instructors_handout_is_checked_with_the_files_beside_it(tmp_path, capsys):
     source = ROOT / "examples" / "pairs" / "pairs.py"
     main(["release", str(source), "--out", str(tmp_path)])
