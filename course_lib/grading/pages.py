@@ -36,11 +36,11 @@ def write_feedback(out: Path, rows: Sequence[Row]) -> dict[Row, str]:
     for student, own in by_student.items():
         name = re.sub(r"[^\w-]+", "_", student.name).strip("_-")[:50] or "student"
         taken[name.casefold()] += 1
-        # Windows keeps some names for devices, and does not tell capitals from small letters.
+        # Windows keeps some names for devices, whatever follows a dot, and ignores case.
         is_free = taken[name.casefold()] == 1 and not re.fullmatch(
             r"(?i)con|prn|aux|nul|(com|lpt)\d", name
         )
-        page = f"feedback/{name if is_free else f'{name}.{own[0].id}'}.html"
+        page = f"feedback/{name if is_free else f'{name}_{own[0].id}'}.html"
         parts = [(row, records.verdicts(row), records.outcome_of(row).mishaps) for row in own]
         write_whole(
             out / page,

@@ -79,6 +79,7 @@ def test_names_and_messages_stay_text(tmp_path):
     files = {"=1+<img src=x>/hw.ipynb": notebook(answer_masked_mean=shouts), "con/hw.ipynb": b""}
     rows = grade(write(tmp_path, {"in.zip": zipped(files)}) / "in.zip", tmp_path / "out")
     assert set(rows) == {"'=1+<img src=x>", "con"}
+    assert rows["con"]["feedback"].partition(".")[0] != "feedback/con"  # a device, on Windows
     pages = [path.read_text(encoding="utf-8") for path in (tmp_path / "out").rglob("*.html")]
     assert len(pages) == 3 and not any("<script" in page or "<img" in page for page in pages)
     assert any("&lt;script&gt;alert" in page for page in pages)
