@@ -14,7 +14,7 @@ from common import heading, row
 from nbclient import NotebookClient
 
 from course_lib import judge
-from course_lib._lesson_files import SOLUTIONS, run_answer, worked_source
+from course_lib._lesson_files import SOLUTIONS, lesson_file, run_answer, worked_source
 from course_lib.exercises import lessons
 
 
@@ -32,7 +32,7 @@ def check_milliseconds(number: str) -> list[float]:
 
 def run_lesson(number: str) -> tuple[float, float]:
     """Seconds from the kernel's start, and the peak GB of the kernel and its workers."""
-    (path,) = SOLUTIONS.glob(f"{number}_*.ipynb")
+    path = lesson_file(SOLUTIONS, number)
     done, peak = threading.Event(), [0]
 
     def watch() -> None:

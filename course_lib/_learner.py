@@ -71,7 +71,7 @@ def _record(exercise_id: str) -> None:
                 "`python3 start.py` gives you a copy to work in."
             )
         # A notebook may be anywhere, as on Colab. A script must not litter its own folder.
-        elif is_learners_folder(folder) or (output.kernel() and not is_ours(folder)):
+        elif (output.kernel() and not is_ours(folder)) or is_learners_folder(folder):
             record_pass(folder, exercise_id)
     except OSError as error:
         _say_once(f"That passed, but progress could not be saved in `{STORE}`: {error.strerror}.")

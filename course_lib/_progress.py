@@ -75,18 +75,19 @@ def read_progress(folder: Path) -> Progress:
     return Progress(passed, unreadable)
 
 
-def record_pass(folder: Path, exercise_id: str) -> None:
-    """Raises OSError if it cannot. A sound record, or a later version's, is left as it is."""
-    path = record_file(folder, exercise_id)
+def _needs_writing(path: Path) -> bool:
     try:
         _passed_at(path)
-    except _FromLaterVersion:
-        pass
-    except (OSError, ValueError):
-        _write(path, {"format": FORMAT, "passed": datetime.now(UTC).isoformat()})
+    except (OSError, ValueError) as error:
+        return not isinstance(error, _FromLaterVersion)
+    return False
 
 
-def _write(path: Path, record: dict[str, object]) -> None:
+def record_pass(folder: Path, exercise_id: str) -> None:
+    """Raises OSError if it cannot. A sound record, or a later version's, is left as it is."""
+    if not _needs_writing(path := record_file(folder, exercise_id)):
+        return
+    record = {"format": FORMAT, "passed": datetime.now(UTC).isoformat()}
     path.parent.mkdir(exist_ok=True)
     partial = path.with_suffix(f".{secrets.token_hex(4)}.partial")
     try:
@@ -94,10 +95,6 @@ def _write(path: Path, record: dict[str, object]) -> None:
         os.replace(partial, path)
     except OSError:
         partial.unlink(missing_ok=True)
-        try:  # Windows will not replace a file that another kernel has just written and has open.
-            _passed_at(path)
-        except (OSError, ValueError):
-            pass
-        else:
-            return
-        raise
+        # Windows will not replace a file that another kernel has just written and has open.
+        if _needs_writing(path):
+            raise

@@ -8,13 +8,7 @@ from datetime import date
 from pathlib import Path
 
 from course_lib._lesson_files import NOTEBOOKS, Outline, is_ours, outlines
-from course_lib._progress import (
-    Progress,
-    is_learners_folder,
-    lessons_in,
-    read_progress,
-    record_file,
-)
+from course_lib._progress import Progress, is_learners_folder, lessons_in, record_file
 
 DEFAULT_FOLDER = Path("my-workbook")
 EARLIER = "earlier"
@@ -97,8 +91,8 @@ def _new_folder(parent: Path, name: str) -> Path:
     return folder
 
 
-def open_jupyterlab(folder: Path) -> int:
-    lesson = read_progress(folder).next_lesson() or outlines()[0]
+def open_jupyterlab(folder: Path, progress: Progress) -> int:
+    lesson = progress.next_lesson() or outlines()[0]
     command = [sys.executable, "-P", "-m", "jupyterlab", "--ip=localhost", "--allow-root"]
     with subprocess.Popen([*command, lesson.file], cwd=folder) as server:
         while True:

@@ -32,7 +32,7 @@ def _start(options: argparse.Namespace) -> int:
     news = f"Copied {copied} new" if copied else "Kept all your"
     print_safely(f"{news} notebook{'s' * (copied != 1)} in {folder.resolve()}")
     print_safely(next_step(progress) + advice_on_next(folder, progress))
-    return 0 if options.no_launch else open_jupyterlab(folder)
+    return 0 if options.no_launch else open_jupyterlab(folder, progress)
 
 
 def _status(options: argparse.Namespace) -> int:

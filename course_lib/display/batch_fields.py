@@ -7,8 +7,9 @@ from typing import Any, Literal
 import numpy as np
 import torch
 
+from course_lib.batching.masks import IGNORE_INDEX
+
 Role = Literal["real", "padding", "ignored"]
-IGNORE_INDEX = -100
 _MASK_NAMES = ("attention_mask", "input_mask", "mask", "pixel_mask")
 
 

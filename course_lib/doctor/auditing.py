@@ -1,6 +1,7 @@
 """`audit`: what one batch cannot show."""
 
 import contextlib
+import math
 import sys
 import warnings
 from collections.abc import Iterator
@@ -40,7 +41,8 @@ def audit(loader: DataLoader, *, max_batches: int = 200, progress: bool = True) 
         if is_stream and workers_start and loader.num_workers:
             findings += _probed(worker_probes.stream_faults(loader, max_batches))
         batches = tally.stream_batches() if is_stream else tally.indexed_batches()
-        total = max_batches if is_stream else min(max_batches, _length(loader, max_batches))
+        length = math.inf if is_stream else _length(loader)
+        total = min(max_batches, length)
         bar = {"desc": "audit", "unit": "batch", "leave": False, "delay": 0.5, "file": sys.stdout}
         for indices, samples in tqdm(
             islice(batches, max_batches), total=total, disable=not progress, **bar
@@ -50,9 +52,7 @@ def audit(loader: DataLoader, *, max_batches: int = 200, progress: bool = True) 
             findings += tally.used_up(max_batches)
         elif not is_stream and workers_start and tally.good and loader.batch_sampler is not None:
             findings += _probed(worker_probes.map_faults(loader, tally.good[:50]))
-    is_cut = tally.batches == max_batches and (
-        is_stream or _length(loader, max_batches + 1) > max_batches
-    )
+    is_cut = tally.batches == max_batches < length
     subject = f"{'The first ' * is_cut}{tally.batches} batch{'es' * (tally.batches != 1)}"
     findings = tally.conclusions() + findings
     if any(item.severity == "error" and item.rule != "raised-in-worker" for item in tally.findings):
@@ -77,11 +77,11 @@ def _undisturbed(loader: DataLoader) -> Iterator[None]:
             generator.set_state(state)
 
 
-def _length(loader: DataLoader, default: int) -> int:
+def _length(loader: DataLoader) -> float:
     try:
         return len(loader)
     except TypeError:
-        return default
+        return math.inf
 
 
 def _probed(probe: Iterator[Finding]) -> list[Finding]:

@@ -1,12 +1,10 @@
 """What must hold for every exercise. Select a lesson with `-k L06`."""
 
-import json
-
 import pytest
 import torch
 
 from course_lib import judge
-from course_lib._lesson_files import NOTEBOOKS, run_answer, worked_source
+from course_lib._lesson_files import NOTEBOOKS, code_cells, run_answer, worked_source
 from course_lib.exercises import exercises, lesson_of, lessons
 from tests.answers import EQUIVALENT, RIGHT, WRONG
 from tests.mutants import survivors
@@ -67,9 +65,7 @@ def test_enough_answers_are_on_file(exercise):
 @every_exercise
 def test_untouched_cell_is_not_attempted(exercise):
     lesson = lesson_of(exercise)
-    (path,) = NOTEBOOKS.glob(f"{lesson}_*.ipynb")
-    cells = {cell["id"]: cell for cell in json.loads(path.read_bytes())["cells"]}
-    stub = run_answer(lesson, "".join(cells[f"answer-{exercise.id}"]["source"]), "<stub>")
+    stub = run_answer(lesson, code_cells(NOTEBOOKS, lesson)[f"answer-{exercise.id}"], "<stub>")
     assert judge(exercise.id, stub[exercise.name]).status == "not attempted"
 
 
