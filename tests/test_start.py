@@ -6,11 +6,11 @@ import subprocess
 import sys
 import time
 
-import psutil
 import pytest
 
 from course_lib._lesson_files import NOTEBOOKS, ROOT
 from course_lib.cli import main
+from tests.processes import kill_tree
 
 LESSONS = sorted(path.name for path in NOTEBOOKS.glob("*.ipynb"))
 
@@ -55,8 +55,7 @@ def test_a_killed_install_recovers_and_the_next_start_installs_nothing(tmp_path)
     with subprocess.Popen(command, cwd=clone, env=environment, stdout=subprocess.DEVNULL) as first:
         while first.poll() is None and not list(clone.glob(".venv/*/**/site-packages/sympy")):
             time.sleep(0.5)
-        for process in [psutil.Process(first.pid), *psutil.Process(first.pid).children(True)]:
-            process.kill()
+        kill_tree(first.pid)
     second, third = (subprocess.check_output(command, cwd=clone, env=environment) for _ in range(2))
     assert b"interrupted" in second and b"Installing" not in third
     assert sorted(path.name for path in (clone / "my-workbook").iterdir()) == LESSONS

@@ -1,5 +1,4 @@
 import json
-import socket
 import subprocess
 import sys
 
@@ -87,10 +86,10 @@ os._exit(0)  # On a busy machine, gloo's threads can hang Python's own shutdown.
 @pytest.mark.slow
 def test_a_real_torchrun_job_covers_the_data_once(tmp_path):
     (tmp_path / "job.py").write_text(JOB, encoding="utf-8")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
     command = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2"]
-    command += ["--master-addr=127.0.0.1", f"--master-port={port}", "job.py"]
+    # The launcher meets in a file: a port that is free now may be another test's in a moment.
+    command += ["--rdzv-backend=c10d", "--rdzv-conf=store_type=file", "--rdzv-endpoint=launcher"]
+    command += ["--local-addr=127.0.0.1", "job.py"]
     subprocess.run(command, cwd=tmp_path, check=True, timeout=180)
     plans = [json.loads((tmp_path / f"{rank}.json").read_bytes()) for rank in (0, 1)]
     assert len(plans[0]) == len(plans[1])

@@ -8,9 +8,11 @@ import shutil
 import subprocess
 import sys
 import time
+import urllib.request
 
-import psutil
 from playwright.sync_api import expect
+
+from tests.processes import kill_tree
 
 PATIENCE_MS = 180_000
 # JupyterLab would otherwise open the desktop's browser, and ask the internet for news.
@@ -19,6 +21,7 @@ _CONFIG = {
     "LabApp": {"open_browser": False, "extension_manager": "readonly"},
 }
 _NO_NEWS = b'{"fetchNews": "false", "checkForUpdates": false}'
+DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 expect.set_options(timeout=60_000)
 
 
@@ -27,6 +30,16 @@ def launch_chromium(playwright):
     found = map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))
     path = next(filter(None, found), playwright.chromium.executable_path)
     return playwright.chromium.launch(executable_path=path) if os.path.exists(path) else None
+
+
+def _answering_server(home):
+    """Only an answer shows that it is ready: it logs its address before it writes its files."""
+    for path in home.glob("jpserver-*.json"):
+        with contextlib.suppress(OSError, ValueError):
+            server = json.loads(path.read_bytes())
+            DIRECT.open(f"{server['url']}api", timeout=5).close()
+            return server
+    return None
 
 
 @contextlib.contextmanager
@@ -42,19 +55,17 @@ def jupyterlab(folder, home):
     environment.pop("PYTEST_CURRENT_TEST", None)  # A learner's kernel does not have it.
     command = [sys.executable, "-m", "course_lib", "start", folder]
     with (home / "log").open("wb") as log:
-        process = psutil.Popen(command, env=environment, stdout=log, stderr=subprocess.STDOUT)
+        process = subprocess.Popen(command, env=environment, stdout=log, stderr=subprocess.STDOUT)
     try:
         deadline = time.monotonic() + PATIENCE_MS / 1000
-        while b"Control-C" not in (said := (home / "log").read_bytes()):
+        while not (server := _answering_server(home)):
+            said = (home / "log").read_bytes()
             assert process.poll() is None and time.monotonic() < deadline, said
             time.sleep(0.2)
-        server = json.loads(next(home.glob("jpserver-*.json")).read_bytes())
         redirect = next(home.glob("jpserver-file-to-run-*.html")).read_text(encoding="utf-8")
         yield server | {"opens": re.search(r'href="(http[^"]+)"', redirect)[1]}
     finally:
-        for member in [*process.children(recursive=True), process]:
-            with contextlib.suppress(psutil.NoSuchProcess):
-                member.kill()
+        kill_tree(process.pid)
         process.wait()
 
 
@@ -79,6 +90,7 @@ class Notebook:
     def cell(self, text):
         """The first code cell that holds the text. It stays that cell when it is edited."""
         cells = self.root.locator(".jp-CodeCell")
+        expect(cells.locator(".cm-content").filter(has_text=text).first).to_be_attached()
         code = cells.evaluate_all(
             "all => all.map(c => c.querySelector('.cm-content')?.textContent)"
         )

@@ -3,7 +3,6 @@
 import ipaddress
 import os
 import urllib.error
-import urllib.request
 
 import psutil
 import pytest
@@ -11,9 +10,16 @@ from playwright.sync_api import expect, sync_playwright
 
 from course_lib._lesson_files import outlines, worked_source
 from course_lib._progress import read_progress, record_pass
-from tests.browser.lab import Notebook, jupyterlab, launch_chromium
+from course_lib.exercises import lessons
+from tests.browser.lab import DIRECT, Notebook, jupyterlab, launch_chromium
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("browser")]
+SLOW_TO_WRITE = """
+import time
+from jupyter_server.serverapp import ServerApp
+write = ServerApp.write_browser_open_files
+ServerApp.write_browser_open_files = lambda server: (time.sleep(2), write(server))
+"""
 
 
 @pytest.fixture(scope="module")
@@ -46,10 +52,16 @@ def test_the_server_keeps_its_token_and_listens_on_localhost_only(server):
     sockets = psutil.Process(server["pid"]).net_connections()
     addresses = [item.laddr.ip for item in sockets if item.status == psutil.CONN_LISTEN]
     assert addresses and all(ipaddress.ip_address(ip).is_loopback for ip in addresses)
-    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    direct.open(f"{server['url']}api/contents?token={server['token']}").close()
+    DIRECT.open(f"{server['url']}api/contents?token={server['token']}").close()
     with pytest.raises(urllib.error.HTTPError, match="403"):
-        direct.open(f"{server['url']}api/contents")
+        DIRECT.open(f"{server['url']}api/contents")
+
+
+def test_a_server_that_is_slow_to_write_its_files_is_waited_for(tmp_path, monkeypatch):
+    (tmp_path / "jupyter_server_config.py").write_text(SLOW_TO_WRITE, encoding="utf-8")
+    monkeypatch.setenv("JUPYTER_CONFIG_PATH", str(tmp_path))
+    with jupyterlab(tmp_path / "work", tmp_path / "home") as server:
+        assert outlines()[0].file in server["opens"]
 
 
 def test_working_the_next_lesson(page, server, folder):
@@ -80,8 +92,10 @@ def test_working_the_next_lesson(page, server, folder):
     expect(explorer).to_contain_text("nothing would complain")
 
     question = lesson.cell('quiz("04")').locator(".widget-vbox").first
+    choices = question.get_by_role("button")
+    expect(choices).to_have_count(len(lessons()["04"].quiz[0].choices))  # They come one by one.
     expect(question).not_to_contain_text("Yes.")
-    for button in question.get_by_role("button").all():
+    for button in choices.all():
         button.click()
     expect(question.get_by_text("✓ Yes.")).to_have_count(1)
     expect(question).to_contain_text("✗ No.")
