@@ -172,8 +172,8 @@ for pool_size in (32, 128, 640, 3000):
 
 
 # %% tags=["nbval-ignore-output"]
-def train(plan):
-    torch.manual_seed(0)
+def train(plan, seed=0):
+    torch.manual_seed(seed)
     sizes = {"hidden_size": 32, "intermediate_size": 128, "num_attention_heads": 2}
     config = BertConfig(
         vocab_size=len(tokenizer),
@@ -206,15 +206,19 @@ plans = {
     "shuffled": cut(training, 32),
 }
 
+
+def accuracy(classifier):
+    guesses = torch.cat(logits_by_batch(classifier, held_out, in_order)).argmax(dim=1)
+    return (guesses == truth).float().mean().item()
+
+
 train(plans["pooled"][:2])  # the first steps on a device are slow
-seconds, accuracy = {}, {}
+seconds = {}
 for name, plan in plans.items():
     started = time.perf_counter()
     classifier = train(plan)
     seconds[name] = time.perf_counter() - started
-    guesses = torch.cat(logits_by_batch(classifier, held_out, in_order)).argmax(dim=1)
-    accuracy[name] = (guesses == truth).float().mean().item()
-    print(f"{name:8}  {waste(lengths, plan):3.0%} padding, accuracy {accuracy[name]:.0%}")
+    print(f"{name:8}  {waste(lengths, plan):3.0%} padding, accuracy {accuracy(classifier):.0%}")
 
 plot_bars(seconds, title="One epoch of a tiny BERT", xlabel="seconds", fmt="{:.2f}")
 assert waste(lengths, plans["pooled"]) < waste(lengths, plans["shuffled"]) / 3
@@ -224,9 +228,19 @@ assert waste(lengths, plans["pooled"]) < waste(lengths, plans["shuffled"]) / 3
 # padding cannot touch. On a GPU, a model this small is nearly all fixed cost, so expect to see the
 # gain only with a larger one.
 #
-# Look at the accuracies too: grouping is not free, and after one epoch it can be twenty points
-# behind. In a run this short they swing widely with the seed, so compare several runs on your own
-# task before you settle on it. The batches really are different. Melville wrote a third of the
+# Look at the accuracies too. Does grouping cost anything? One short run cannot say, so here are two
+# more, each with other first weights and another shuffle.
+
+# %% tags=["nbval-ignore-output"]
+for seed in (1, 2):
+    anew = shuffled(training, seed)
+    pooled = train(shuffled(in_pools(anew, lengths, 32, 640), seed), seed)
+    plain = train(cut(anew, 32), seed)
+    print(f"seed {seed}: pooled {accuracy(pooled):.0%}, shuffled {accuracy(plain):.0%}")
+
+# %% [markdown]
+# The seed moves the score about as much as the plan does, so compare several runs on your own task
+# before you settle on grouping. The batches really are different. Melville wrote a third of the
 # sentences, but his are longer, so a grouped batch is a less fair sample of the data.
 
 # %%
@@ -279,8 +293,8 @@ by_length = cut(sorted(range(len(held_out)), key=lambda i: len(held_out[i]["inpu
 sorted_logits = logits_by_batch(classifier, held_out, by_length)
 
 scrambled = (torch.cat(sorted_logits).argmax(dim=1) == truth).float().mean().item()
-print(f"accuracy {accuracy['shuffled']:.0%} in the given order, {scrambled:.0%} sorted")
-assert scrambled < 0.45 < accuracy["shuffled"]
+print(f"accuracy {accuracy(classifier):.0%} in the given order, {scrambled:.0%} sorted")
+assert scrambled < 0.45 < accuracy(classifier)
 
 # %% [markdown]
 # That is no better than guessing. The predictions are fine, but row `i` is no longer sample `i`.
