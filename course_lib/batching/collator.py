@@ -6,12 +6,19 @@ from typing import Any
 
 import torch
 
-from course_lib.batching.fields import Field, columns, in_field, is_record, is_sequence, stack
+from course_lib.batching.fields import (
+    LABEL_NAMES,
+    Field,
+    columns,
+    in_field,
+    is_record,
+    is_sequence,
+    stack,
+)
 from course_lib.batching.masks import IGNORE_INDEX, Side, check_side
 from course_lib.batching.padding import check_sizes, pad_rows
 
 Source = bool | Field | tuple[Field, ...]
-_LABELS = ("labels", "label", "label_ids")
 _COMPANIONS = {"attention_mask": 0, "token_type_ids": 0, "special_tokens_mask": 1}
 
 
@@ -67,11 +74,11 @@ class PadCollator:
 
     def _values_for(self, fields: dict[Field, list[Any]]) -> Mapping[Any, float]:
         if not isinstance(self.pad_values, Mapping):
-            special: dict[Any, float] = {**_COMPANIONS, **dict.fromkeys(_LABELS, IGNORE_INDEX)}
+            special: dict[Any, float] = {**_COMPANIONS, **dict.fromkeys(LABEL_NAMES, IGNORE_INDEX)}
             return {
                 field: special.get(field, self.pad_values)
                 for field, column in fields.items()
-                if (_is_token_labels if field in _LABELS else is_sequence)(column)
+                if (_is_token_labels if field in LABEL_NAMES else is_sequence)(column)
             }
         for field in self.pad_values:
             if field not in fields:
@@ -130,9 +137,9 @@ def token_columns(samples: Sequence[Any]) -> dict[Field, list[Any]]:
     }
     if "input_ids" not in fields:
         raise ValueError(f"The samples have no field 'input_ids', only {list(fields)}.")
-    if len(names := [name for name in _LABELS if name in fields]) > 1:
+    if len(names := [name for name in LABEL_NAMES if name in fields]) > 1:
         raise ValueError(f"The fields {names} would all become 'labels'. Keep one of them.")
-    return {"labels" if field in _LABELS else field: column for field, column in fields.items()}
+    return {"labels" if field in LABEL_NAMES else field: column for field, column in fields.items()}
 
 
 def require_same_lengths(field: str, lengths: list[int], of_ids: list[int]) -> None:

@@ -9,6 +9,7 @@ import torch
 from course_lib.batching.rows import as_tensor, join, require_alike
 
 Field = str | int  # a key, or a position in a tuple
+LABEL_NAMES = ("labels", "label", "label_ids")
 
 
 class in_field:

@@ -5,7 +5,7 @@ import math
 import sys
 import warnings
 from collections.abc import Iterator
-from itertools import count, islice
+from itertools import islice
 from typing import Any
 
 from torch.utils.data import DataLoader, IterableDataset
@@ -14,13 +14,11 @@ from tqdm import tqdm
 from course_lib.checking.errors import summary
 from course_lib.checking.guard import own_randomness
 from course_lib.checking.render import count as counted
-from course_lib.doctor import survey, worker_probes
-from course_lib.doctor.explaining import examine, renumbered
-from course_lib.doctor.leaves import kind, leaves, shape
+from course_lib.doctor import worker_probes
+from course_lib.doctor.leaves import kind
 from course_lib.doctor.pickling import pickling_faults
 from course_lib.doctor.report import Finding, Report, finding, report
-
-WITNESSES = 4
+from course_lib.doctor.tally import Tally
 
 
 def audit(loader: DataLoader, *, max_batches: int = 200, progress: bool = True) -> Report:
@@ -32,7 +30,7 @@ def audit(loader: DataLoader, *, max_batches: int = 200, progress: bool = True) 
         raise TypeError(f"audit takes a DataLoader, but this is {kind(loader)}.")
     if max_batches < 1:
         raise ValueError(f"max_batches must be at least 1, not {max_batches}.")
-    tally = _Tally(loader)
+    tally = Tally(loader)
     with _undisturbed(loader):
         findings = [*pickling_faults(loader), *_order_faults(loader)]
         workers_start = all(item.severity != "error" for item in findings)
@@ -48,6 +46,7 @@ def audit(loader: DataLoader, *, max_batches: int = 200, progress: bool = True) 
             islice(batches, max_batches), total=total, disable=not progress, **bar
         ):
             tally.add(indices, samples)
+        findings += tally.changed_by_reading(is_stream)
         if is_stream and not loader.num_workers:
             findings += tally.used_up(max_batches)
         elif not is_stream and workers_start and tally.good and loader.batch_sampler is not None:
@@ -99,115 +98,3 @@ def _order_faults(loader: DataLoader) -> Iterator[Finding]:
             name = type(sampler).__name__
             message = f"{name} gives the same order in every epoch until it is told the epoch."
             yield finding("note", "set-epoch", (), message, "Call `set_epoch(epoch)` before each.")
-
-
-class _Tally:
-    """Reads batches in this process, where each sample's index is known."""
-
-    def __init__(self, loader: DataLoader) -> None:
-        self.loader = loader
-        self.findings: list[Finding] = []
-        self.good: list[list[Any]] = []
-        self.batches = self.samples = self._padded = self._cells = 0
-        self._witnesses: list[tuple[Any, Any]] = []
-        self._forms: dict[Any, dict[Any, str]] = {}
-
-    @property
-    def padding_share(self) -> float | None:
-        return self._padded / self._cells if self._cells else None
-
-    def _unreadable(self, index: Any, error: Exception) -> None:
-        message = f"Reading this sample raised {summary(error)[:200]}"
-        fix = "Mend it or leave it out. If it is the last one, check `__len__`."
-        self.findings.append(
-            finding("error", f"unreadable-{type(error).__name__}", (), message, fix, index)
-        )
-
-    def indexed_batches(self) -> Iterator[tuple[list[Any], list[Any]]]:
-        sampler = self.loader.batch_sampler
-        for indices in ([index] for index in self.loader.sampler) if sampler is None else sampler:
-            read, samples = [], []
-            for index in indices:
-                try:
-                    samples.append(self.loader.dataset[index])
-                    read.append(index)
-                except Exception as error:
-                    self._unreadable(index, error)
-            yield read, samples
-
-    def stream_batches(self) -> Iterator[tuple[list[Any], list[Any]]]:
-        indices, samples = [], []
-        try:
-            for position, sample in zip(count(), self.loader.dataset):  # type: ignore[call-overload]
-                indices.append(position)
-                samples.append(sample)
-                if len(samples) == (self.loader.batch_size or 1):
-                    yield indices, samples
-                    indices, samples = [], []
-        except Exception as error:
-            # A stream that shards itself may rightly count on being in a worker.
-            if self.loader.num_workers and "'NoneType' object has no attribute" in str(error):
-                message = "The stream runs only in a worker, so its batches were not explained."
-                fix = "Let `__iter__` yield everything when `get_worker_info()` is None."
-                self.findings.append(finding("note", "workers-only", (), message, fix))
-            else:
-                self._unreadable(self.samples + len(samples), error)
-        if samples and not self.loader.drop_last:
-            yield indices, samples
-
-    def used_up(self, max_batches: int) -> list[Finding]:
-        if not 0 < self.batches < max_batches or any(True for _ in islice(self.loader.dataset, 1)):  # type: ignore[call-overload]
-            return []
-        return [worker_probes.USED_UP]
-
-    def add(self, indices: list[Any], samples: list[Any]) -> None:
-        self.batches += 1
-        self.samples += len(samples)
-        for index, sample in zip(indices, samples):
-            self._forms[repr(index) if isinstance(index, list) else index] = {
-                path: f"is {kind(v)} of {len(shape(v) or ())} axes"
-                if kind(v) in _ARRAYS
-                else f"is {kind(v)}"
-                for path, v in leaves(sample).items()
-            }
-        if not samples or self.loader.batch_sampler is None:
-            return  # Without automatic batching, the Dataset makes its own batches.
-        findings, (padded, cells) = examine(samples, self.loader.collate_fn)
-        self._padded, self._cells = self._padded + padded, self._cells + cells
-        errors = [item for item in findings if item.severity == "error"]
-        if not errors:
-            self.good.append(indices)
-            self._witnesses = [*zip(indices, samples), *self._witnesses][:WITNESSES]
-        elif self._witnesses and len(samples) <= WITNESSES and errors[0].sample is None:
-            # A small batch has no majority, so samples that did collate get a vote.
-            more_indices, more = zip(*self._witnesses)
-            retried, _ = examine([*samples, *more], self.loader.collate_fn)
-            if any(item.severity == "error" and item.sample is not None for item in retried):
-                findings, indices = retried, [*indices, *more_indices]
-        self.findings += renumbered(findings, indices)
-
-    def conclusions(self) -> list[Finding]:
-        # Of several findings of one kind, the report keeps the first: prefer one with an index.
-        findings = sorted(self.findings, key=lambda item: item.sample is None)
-        faulted = {item.field for item in findings if item.severity != "note"}
-        for path in dict.fromkeys(path for form in self._forms.values() for path in form):
-            forms = [form.get(path, "is missing") for form in self._forms.values()]
-            if len(set(forms)) > 1 and not faulted:
-                fix = "Give every sample the same form. Another batch size or order may raise."
-                odd = survey.differs("warning", "odd-form", path, forms, "", fix)
-                findings += renumbered([odd], list(self._forms))
-        if self._padded:
-            message = f"{self._padded / self._cells:.0%} of the cells are padding."
-            fix = "To lower that, batch similar lengths together, with `BucketBatchSampler`."
-            if self._padded < self._cells / 4:
-                fix = "None is needed: there is little left to gain."
-            findings.append(finding("note", "padding-share", (), message, fix))
-        if not self.batches and not findings:
-            fix = "Is the Dataset empty, or smaller than one batch with `drop_last=True`?"
-            findings.append(
-                finding("warning", "no-batches", (), "The loader gives no batches.", fix)
-            )
-        return findings
-
-
-_ARRAYS = ("a tensor", "a NumPy array")

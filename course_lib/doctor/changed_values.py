@@ -12,9 +12,10 @@ from course_lib.doctor.leaves import (
     Path,
     as_array,
     name_of,
+    shown,
 )
 from course_lib.doctor.report import Finding, finding
-from course_lib.doctor.tracing import equal
+from course_lib.doctor.tracing import equal, holds_field
 
 
 def changed_values(
@@ -46,6 +47,10 @@ def changed_values(
         ends = {row[-1] for row in rows}
         if len(ends) == 1 and set(ignored) == ends and len(ignored) >= len(rows):
             yield pad_is_eos(ends.pop())
+    elif misplaced := _misplaced(evidence, path, column, out) or _edges_past_the_nodes(
+        evidence, path, out
+    ):
+        yield misplaced
     else:
         message = "Its values in the batch are not those of the samples."
         fix = "That is right if the collator is meant to shift, scale, mask or augment them."
@@ -56,6 +61,29 @@ def changed_values(
                 "Use a collator that keeps them.",
             )
         yield finding("warning" if is_lost else "note", "changed", path, message, fix)
+
+
+def _misplaced(
+    evidence: Evidence, path: Path, column: list[Any], out: np.ndarray
+) -> Finding | None:
+    """The values are a sample's, but not the ones that belong here."""
+    if out.ndim > 1 and len(out) == len(column) > 1:
+        undone = holds_field(out.reshape(out.shape[1], len(out), *out.shape[2:]), column)
+        if undone and undone.arrangement == "time-first":
+            message = (
+                "It was padded as [T, B] and then reshaped to [B, T], which mixes the samples."
+            )
+            fix = "Pass `batch_first=True` when you pad, or use `transpose`."
+            return finding("error", "scrambled", path, message, fix)
+    # Labels are often made from another field, and masks look alike by chance.
+    if out.ndim < 2 or not name_of(path) or name_of(path) in LABEL_NAMES or "mask" in name_of(path):
+        return None
+    for other, its_column in evidence.fields.items():
+        if other != path and other in evidence.outputs and holds_field(out, its_column):
+            message = f"In the batch it holds the values of {shown(other)}, and not its own."
+            fix = "Look for a line that was copied, or for two names that are swapped."
+            return finding("warning", "other-field", path, message, fix)
+    return None
 
 
 def _is_cast(rows: list[np.ndarray], out: np.ndarray) -> bool:
@@ -97,11 +125,31 @@ def _joined(evidence: Evidence, path: Path, rows: list[Any], out: np.ndarray) ->
         )
         fix = "Move axes with `permute` or `transpose`. `view` and `reshape` only relabel them."
         yield finding("warning", "scrambled", path, message, fix)
+    elif len(out) < len(rows) and equal(np.arange(out.size), _positions(evidence)):
+        message = "The samples were joined, but their positions do not start again at each one."
+        fix = "To keep them apart, count each sample's positions from 0, as `PackingCollator` does."
+        yield finding("note", "joined", ("position_ids",), message, fix)
     elif not has_boundaries and len(out) != len(rows):
         message = f"The samples were joined end to end, as {list(out.shape)}, with no batch axis."
         fix = "Use `torch.stack` for a batch axis. If you mean to join them, record the boundaries."
         is_image = len(shapes) == 1 and len(own) == out.ndim == 3
         yield finding("warning" if is_image else "note", "joined", path, message, fix)
+
+
+def _positions(evidence: Evidence) -> np.ndarray:
+    positions = as_array(evidence.outputs.get(("position_ids",)))
+    return np.empty(0) if positions is None else positions.ravel()
+
+
+def _edges_past_the_nodes(evidence: Evidence, path: Path, out: np.ndarray) -> Finding | None:
+    nodes = as_array(evidence.outputs.get((*path[:-1], "x")))
+    if name_of(path) != "edge_index" or nodes is None or nodes.ndim != 2 or not out.size:
+        return None
+    if out.max() < len(nodes):
+        return None
+    message = f"An edge points to node {out.max()}, but the batch has only {len(nodes)} nodes."
+    fix = "Add to each graph's edges the number of nodes before it, without its own."
+    return finding("error", "edges-not-offset", path, message, fix)
 
 
 def _label_pairs(rows: list[np.ndarray], out: np.ndarray) -> Iterator[list[tuple[Any, Any]]]:

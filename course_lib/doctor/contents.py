@@ -1,8 +1,9 @@
-"""Rules about what became of each field: lost, cut short, transposed or reordered."""
+"""Rules about what became of each field: dropped, cut short, transposed or retyped."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+import numpy as np
 import torch
 
 from course_lib.doctor import survey
@@ -21,10 +22,11 @@ from course_lib.doctor.leaves import (
 )
 from course_lib.doctor.report import Finding, Severity, finding
 from course_lib.doctor.runs import Run, fingerprint, leaf_bytes, run
-from course_lib.doctor.tracing import Trace, equal, namesake
+from course_lib.doctor.tracing import Trace, namesake
 
 # Collators use these up or make them afresh.
 _CONSUMED = ("special_tokens_mask", "offset_mapping", "word_ids", "length", "attention_mask")
+_SIGNAL_STEPS = 100
 
 
 def changed_samples(samples: list[Any], result: Run) -> Iterator[Finding]:
@@ -40,53 +42,6 @@ def changed_samples(samples: list[Any], result: Run) -> Iterator[Finding]:
             # Hugging Face's own examples pop labels, from data sets that make a new dict each time.
             severity: Severity = "note" if now[0] is MISSING else "warning"
             yield finding(severity, "mutates", path, message, fix)
-
-
-def row_faults(evidence: Evidence) -> Iterator[Finding]:
-    samples = evidence.samples
-    if len(samples) > 2 and len(set(map(fingerprint, samples))) == 1:
-        columns_and_all = [*evidence.fields.values(), samples]
-        if any(kind(c[0]) in _MUTABLE and all(v is c[0] for v in c) for c in columns_and_all):
-            message = "Every sample is the same object, so each has overwritten the one before."
-            fix = "Make a new dict or array in each call of `__getitem__`."
-            yield finding("warning", "shared-sample", (), message, fix)
-    if not evidence.traces:
-        return
-    anchor, *others = evidence.traces.values()
-    misaligned = [trace for trace in others if not _in_step(trace, anchor)]
-    for trace in misaligned:
-        message = (
-            f"Its rows come from samples {trace.order[:8]}, but those of {_shown(anchor.source)} "
-            f"from {anchor.order[:8]}. The rows no longer belong together."
-        )
-        fix = "Sort or filter the list of samples once, and take every field from the result."
-        yield finding("error", "misaligned", trace.source, message, fix)
-    lost = [index for index in range(len(samples)) if index not in anchor.order]
-    if lost and len(anchor.order) >= len(samples):
-        message = f"Its rows come from samples {anchor.order[:8]}: some have overwritten others."
-        fix = "Give each row its own storage. `[row] * n` is one row n times."
-        yield finding("error", "overwritten", anchor.source, message, fix, lost[0])
-    elif lost:
-        message = f"{len(samples)} samples went in, but the batch has {len(anchor.order)} rows."
-        fix = "If you mean to filter, do it in the Dataset, so that batches keep their size."
-        yield finding("warning", "lost-rows", (), message, fix, lost[0])
-    elif not misaligned and anchor.order != sorted(anchor.order):
-        message = "The rows are not in the order of the samples. The fields agree with each other."
-        yield finding("note", "reordered", (), message, "Carry an id if you must match them up.")
-
-
-_MUTABLE = ("a dict", "a tensor", "a NumPy array", "a list")
-
-
-def _in_step(trace: Trace, anchor: Trace) -> bool:
-    pairs = zip(trace.order, anchor.order)
-    if len(trace.order) != len(anchor.order):
-        return max(len(trace.order), len(anchor.order)) > len(anchor.rows)  # several views of each
-    return all(mine == its or equal(anchor.rows[mine], anchor.rows[its]) for mine, its in pairs)
-
-
-def _shown(path: Path) -> str:
-    return f"field {path[0] if len(path) == 1 else path!r}"
 
 
 def field_faults(evidence: Evidence) -> Iterator[Finding]:
@@ -130,21 +85,38 @@ def _arrangement_faults(evidence: Evidence, trace: Trace) -> Iterator[Finding]:
         ):
             message = "It is [B, 1]. Against predictions of shape [B], that broadcasts to [B, B]."
             yield finding("note", "extra-axis", path, message, "Give both the same shape.")
-    if trace.is_sequence and trace.lengths.max() > trace.out.shape[1]:
-        yield _truncated(evidence, trace)
+    is_cut = trace.is_sequence and trace.lengths.max() > trace.out.shape[1]
+    if is_cut and not _lost_only_padding(evidence, trace):
+        yield from _truncated(evidence, trace)
 
 
-def _truncated(evidence: Evidence, trace: Trace) -> Finding:
+def _lost_only_padding(evidence: Evidence, trace: Trace) -> bool:
+    mask = evidence.traces.get((*trace.source[:-1], "attention_mask"))
+    if not (mask and mask.is_sequence and np.array_equal(mask.lengths, trace.lengths)):
+        return False
+    return sum(map(np.count_nonzero, mask.rows)) == np.count_nonzero(mask.out)
+
+
+def _truncated(evidence: Evidence, trace: Trace) -> Iterator[Finding]:
     longest, width = trace.order[trace.lengths.argmax()], trace.out.shape[1]
+    for row, index in zip(trace.out, trace.order) if name_of(trace.source) in LABEL_NAMES else ():
+        if (row == -100).all() and (trace.rows[index] != -100).any():
+            message = f"Cut to {width} steps, all its labels are -100, so it teaches nothing."
+            fix = "Shorten the prompt and keep the answer, or filter out such samples."
+            yield finding("warning", "all-ignored", trace.source, message, fix, index)
     message = f"It has {trace.lengths.max()} steps, and only {width} reach the batch."
     alone = run(evidence.collate, [evidence.samples[longest]])
     kept = as_array(leaves(alone.batch, True).get(trace.target))
     if kept is not None and kept.size > trace.out[0].size:
         message += " Alone it keeps more, so what is cut depends on its batch mates."
         fix = "Pad to the longest sample. `zip` stops at the shortest."
-        return finding("warning", "truncated", trace.source, message, fix, longest)
-    fix = "If that is your length limit, all is well, but see that the end token survives."
-    return finding("note", "truncated", trace.source, message, fix, longest)
+        # A long signal is often cropped to the shortest on purpose.
+        is_crop = trace.out.dtype.kind == "f" and width >= _SIGNAL_STEPS
+        severity: Severity = "note" if is_crop else "warning"
+        yield finding(severity, "truncated", trace.source, message, fix, longest)
+    else:
+        fix = "If that is your length limit, all is well, but see that the end token survives."
+        yield finding("note", "truncated", trace.source, message, fix, longest)
 
 
 def _dtype_faults(evidence: Evidence, trace: Trace) -> Iterator[Finding]:
@@ -165,7 +137,7 @@ def _dtype_faults(evidence: Evidence, trace: Trace) -> Iterator[Finding]:
         and trace.is_sequence
         and "mask" not in name_of(path)
     ):
-        message = "It went in as ints and came out as floats, which an embedding will refuse."
+        message = "It went in as ints and came out as floats. An embedding would refuse those."
         is_ids = name_of(path).endswith(("ids", "tokens"))
         fix = "Give the padded tensor a dtype: `torch.zeros` makes floats."
         yield finding("warning" if is_ids else "note", "became-float", path, message, fix)
@@ -174,28 +146,26 @@ def _dtype_faults(evidence: Evidence, trace: Trace) -> Iterator[Finding]:
 def _dropped(evidence: Evidence, path: Path, column: list[Any]) -> Iterator[Finding]:
     if not path or all(value is None or value is MISSING for value in column):
         return
-    if any(value is MISSING or value is None for value in column):
-        why = "It is not in the batch: the collator takes the list of fields from the first sample."
-        kinds = [f"is {kind(value)}" for value in column]
-        yield survey.differs("warning", "dropped", path, kinds, why, "Give it to every sample.")
-        return
     # A field that is turned into something else is used, though it cannot be traced.
     without = run(evidence.collate, [with_field(s, path, MISSING) for s in evidence.samples])
     if without.error or fingerprint(without.batch) != fingerprint(evidence.batch):
         return
-    if name_of(path) in _CONSUMED or not isinstance(evidence.samples[0], Mapping):
-        if name_of(path) not in _CONSUMED:
-            yield finding(
-                "note",
-                "dropped",
-                path,
-                "It has no effect on the batch.",
-                "Return it if you need it.",
-            )
+    is_optional = any(value is MISSING or value is None for value in column)
+    if name_of(path) in _CONSUMED and not is_optional:
+        return
+    if not isinstance(evidence.samples[0], Mapping):
+        message = "It has no effect on the batch."
+        yield finding("note", "dropped", path, message, "Return it if you need it.")
         return
     # A collator that picks its fields means to drop the rest. One that takes any field does not.
     probed = run(evidence.collate, [with_field(s, ("probe",), 1) for s in evidence.samples])
     is_silent = ("probe",) in leaves(probed.batch, True) or name_of(path) in LABEL_NAMES
-    message = f"It is {kind(column[0])} in the samples, and was left out of the batch."
+    if is_optional and is_silent:
+        why = "It is not in the batch: the collator takes the list of fields from the first sample."
+        kinds = [f"is {kind(value)}" for value in column]
+        yield survey.differs("warning", "dropped", path, kinds, why, "Give it to every sample.")
+        return
+    given = next(value for value in column if value is not MISSING and value is not None)
+    message = f"It is {kind(given)} in the samples, and was left out of the batch."
     fix = "If you need it, collate it yourself, or use `PadCollator`, which keeps every field."
     yield finding("warning" if is_silent else "note", "dropped", path, message, fix)

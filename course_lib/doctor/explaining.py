@@ -10,11 +10,14 @@ from torch.utils.data import default_collate
 from course_lib.checking.errors import summary
 from course_lib.checking.render import count
 from course_lib.doctor import contents, survey
+from course_lib.doctor.batch_mates import company_faults
 from course_lib.doctor.evidence import Evidence
 from course_lib.doctor.failures import why_it_raised
-from course_lib.doctor.leaves import MISSING, columns, kind, leaves
+from course_lib.doctor.leaves import MISSING, batch_leaves, columns, kind, leaves
 from course_lib.doctor.padding_rules import padding_cells, padding_faults
+from course_lib.doctor.remade import of_known_length, remade_traces, with_traces
 from course_lib.doctor.report import Finding, Report, finding, report
+from course_lib.doctor.row_rules import kept_state, row_faults
 from course_lib.doctor.runs import Collate, Run, run
 from course_lib.doctor.tracing import trace_fields
 
@@ -76,7 +79,7 @@ def examine(samples: list[Any], collate: Collate) -> tuple[list[Finding], tuple[
 def _compare(
     samples: list[Any], collate: Collate, result: Run
 ) -> tuple[list[Finding], tuple[int, int]]:
-    fields, outputs = columns(samples, True), leaves(result.batch, True)
+    fields, outputs = columns(samples, True), batch_leaves(result.batch)
     if _is_list_of_samples(result.batch, samples, fields):
         outputs = columns(result.batch, True) if list(fields) != [()] else {(): result.batch}
     whole = {
@@ -84,14 +87,24 @@ def _compare(
     }
     traces = trace_fields(whole, outputs)
     evidence = Evidence(samples, collate, result.batch, fields, outputs, traces)
+    if state := kept_state(evidence):
+        return [state], (0, 0)
+    remade = remade_traces(evidence)
+    measured = with_traces(evidence, of_known_length(remade))
     findings = [
         *contents.changed_samples(samples, result),
-        *contents.row_faults(evidence),
+        *row_faults(with_traces(evidence, remade)),
         *contents.field_faults(evidence),
-        *survey.quiet_faults(fields),
-        *padding_faults(evidence),
+        *company_faults(evidence),
+        *survey.quiet_faults(fields, outputs),
+        *padding_faults(measured),
     ]
-    return findings, padding_cells(traces)
+    # That a field has changed is no news beside a finding that says how.
+    faulted = {item.field for item in findings if item.severity != "note"}
+    news = [
+        f for f in findings if (f.severity, f.rule) != ("note", "changed") or f.field not in faulted
+    ]
+    return news, padding_cells(measured.traces)
 
 
 def _is_list_of_samples(batch: Any, samples: list[Any], fields: dict[Any, Any]) -> bool:

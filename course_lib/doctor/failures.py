@@ -1,11 +1,12 @@
 """Finds why a collate function raised: mend one field at a time, and see which repair it needs."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import torch
 
 from course_lib.checking.errors import summary
 from course_lib.doctor import survey
@@ -13,6 +14,7 @@ from course_lib.doctor.leaves import (
     LABEL_NAMES,
     MISSING,
     Path,
+    as_array,
     columns,
     kind,
     leaves,
@@ -22,8 +24,9 @@ from course_lib.doctor.leaves import (
     shape,
     with_field,
 )
+from course_lib.doctor.ragged import ragged_cause
 from course_lib.doctor.report import Finding, finding
-from course_lib.doctor.runs import Collate, run
+from course_lib.doctor.runs import Collate, Works, run
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +46,11 @@ def why_it_raised(samples: Sequence[Any], collate: Collate, error: Exception) ->
     causes = (
         _odd_layouts(samples)
         or _set_up_faults(samples, error)
-        or _field_faults(samples, collate, works)
+        or _wrong_expectations(samples, error, works)
+        or _field_faults(samples, collate, works, open_records=False)
+        or _field_faults(samples, collate, works, open_records=True)
         or _failing_samples(samples, works)
+        or _needs_conversion(samples, works)
         or _unexplained(samples)
     )
     said = " ".join(summary(error).split())
@@ -86,26 +92,46 @@ def _set_up_faults(samples: Sequence[Any], error: Exception) -> list[Finding]:
         message = f"Each sample {survey.layout(samples[0])}, but this collator takes dicts."
         fix = 'Return one from `__getitem__`, such as `{"input_ids": ids, "labels": label}`.'
         return [finding("error", "needs-dicts", (), message, fix)]
-    present = {step for sample in samples for path in leaves(sample) for step in path}
-    named = re.search(r"that includes (\w+)|have no field '(\w+)'", text)
-    wanted = error.args[0] if isinstance(error, KeyError) and error.args else None
-    wanted = named[1] or named[2] if named else wanted
-    if isinstance(wanted, str) and wanted not in present and kind(samples[0]) == "a dict":
-        values = [value for sample in samples for value in leaves(sample).values()]
-        if not any(isinstance(value, str) and value == wanted for value in values):
-            message = (
-                f"The collate function needs it, but the samples have only {list(samples[0])}."
-            )
-            fix = (
-                "Tokenize first, and check the spelling. `Trainer` drops the columns that the "
-                "model's `forward` does not name, unless `remove_unused_columns=False`."
-            )
-            return [finding("error", "absent", (wanted,), message, fix)]
     return []
 
 
-def _repairs(samples: Sequence[Any]) -> list[Repair]:
-    fields = columns(samples)
+def _wrong_expectations(samples: Sequence[Any], error: Exception, works: Works) -> list[Finding]:
+    """The function asks every sample for something that none has."""
+    text, first = str(error), samples[0]
+    if "values to unpack" in text and isinstance(first, tuple | Mapping):
+        message = f"Each sample {survey.layout(first)}, and is unpacked as something else."
+        fix = "Unpack as many fields as `__getitem__` returns. A dict unpacks into its keys."
+        cause = finding("error", "unpacking", (), message, fix)
+    elif kind(first) == "a dict" and (wanted := _absent_key(samples, error)):
+        message = f"The collate function needs it, but the samples have only {list(first)}."
+        fix = (
+            "Tokenize first, and check the spelling. `Trainer` drops the columns that the "
+            "model's `forward` does not name, unless `remove_unused_columns=False`."
+        )
+        cause = finding("error", "absent", (wanted,), message, fix)
+    else:
+        return []
+    return [] if any(works([sample, sample]) for sample in samples) else [cause]
+
+
+def _absent_key(samples: Sequence[Any], error: Exception) -> str | None:
+    named = re.search(r"that includes (\w+)|have no field '(\w+)'", str(error))
+    wanted = error.args[0] if isinstance(error, KeyError) and error.args else None
+    wanted = named[1] or named[2] if named else wanted
+    if not isinstance(wanted, str):
+        return None
+    # A key that is among the values was looked up in a vocabulary, not in a sample.
+    fields = (field for sample in samples for field in leaves(sample).items())
+    return None if any(_mentions(field, wanted) for field in fields) else wanted
+
+
+def _mentions(value: Any, word: str) -> bool:
+    if isinstance(value, list | tuple):
+        return any(_mentions(item, word) for item in value)
+    return isinstance(value, str) and value == word
+
+
+def _repairs(samples: Sequence[Any], fields: dict[Path, list[Any]]) -> list[Repair]:
     # All values come from one sample where they can, so that its fields still fit each other.
     looks = [tuple((kind(c[i]), shape(c[i])) for c in fields.values()) for i in range(len(samples))]
     model = looks.index(odd_ones(looks)[0])
@@ -130,7 +156,7 @@ def _repairs(samples: Sequence[Any]) -> list[Repair]:
 
 
 def _field_faults(
-    samples: Sequence[Any], collate: Collate, works: Callable[..., bool]
+    samples: Sequence[Any], collate: Collate, works: Works, open_records: bool
 ) -> list[Finding]:
     def mends(repairs: Sequence[Repair]) -> bool:
         batch = list(samples)
@@ -138,12 +164,18 @@ def _field_faults(
             batch = [with_field(sample, repair.path, repair.value) for sample in batch]
         return works(batch)
 
-    fields, repairs = columns(samples), _repairs(samples)
+    fields = columns(samples, open_records)
+    if open_records and fields.keys() == columns(samples).keys():
+        return []
+    repairs = _repairs(samples, fields)
     per_token = ["attention_mask", "token_type_ids"]
     if "TokenClassification" in type(collate).__name__:
         per_token += LABEL_NAMES
     if unequal := list(survey.out_of_step(fields, per_token)):
         return unequal
+    if not mends(repairs):
+        # What cannot be a tensor, such as text or a PIL image, may be what this collator converts.
+        repairs = [repair for repair in repairs if repair.cause.rule != "unusable"]
     if mends(repairs):
         # Ids and their mask can only be left ragged together, so those go back as a group first.
         groups = [
@@ -157,7 +189,10 @@ def _field_faults(
                 needed = fewer
         # Text of different lengths, say, is at fault for being text.
         by_field = {repair.path: repair.cause for repair in needed}
-        return [_refined(path, cause, fields, collate) for path, cause in by_field.items()]
+        return [
+            ragged_cause(cause, path, fields[path], samples, collate, works)
+            for path, cause in by_field.items()
+        ]
     for path, column in fields.items():
         if (
             path
@@ -166,22 +201,6 @@ def _field_faults(
         ):
             return [_refused(path, column)]
     return []
-
-
-def _refined(
-    path: Path, cause: Finding, fields: dict[Path, list[Any]], collate: Collate
-) -> Finding:
-    if cause.rule != "ragged" or getattr(collate, "padding", True) is True:
-        return cause
-    limit, column = getattr(collate, "max_length", None), fields[path]
-    too_long = [i for i, value in enumerate(column) if limit and len(value) > limit]
-    if too_long:
-        message = f"It is longer than max_length, {limit}, and a collator pads but never truncates."
-        fix = "Truncate as you tokenize: `tokenizer(text, truncation=True, max_length=...)`."
-        return replace(cause, message=message, fix=fix, sample=too_long[0])
-    if collate.padding in (False, "do_not_pad"):  # type: ignore[attr-defined]
-        return replace(cause, fix="This collator's padding is turned off. Pass `padding=True`.")
-    return cause
 
 
 def _refused(path: Path, column: list[Any]) -> Finding:
@@ -194,7 +213,7 @@ def _refused(path: Path, column: list[Any]) -> Finding:
     return finding("error", "refused", path, message, fix)
 
 
-def _failing_samples(samples: Sequence[Any], works: Callable[..., bool]) -> list[Finding]:
+def _failing_samples(samples: Sequence[Any], works: Works) -> list[Finding]:
     failing = [index for index, sample in enumerate(samples) if not works([sample, sample])]
     if not 0 < len(failing) < len(samples):
         return []
@@ -207,6 +226,36 @@ def _failing_samples(samples: Sequence[Any], works: Callable[..., bool]) -> list
         message += f" Its value is {leaves(bad)[path]!r:.60}."
     fix = "Mend or filter out this sample, or teach the collate function to handle it."
     return [finding("error", "bad-sample", path, message, fix, failing[0])]
+
+
+def _needs_conversion(samples: Sequence[Any], works: Works) -> list[Finding]:
+    """As when lists are given to `pad_sequence` or `stack`."""
+    fields = {
+        path: column
+        for path, column in columns(samples, True).items()
+        if kind(column[0]) in ("a list", "a NumPy array", "a number")
+        and all(as_array(value) is not None for value in column)
+    }
+
+    def works_as_tensors(paths: Sequence[Path]) -> bool:
+        batch = list(samples)
+        for path in paths:
+            tensors = (torch.tensor(np.array(as_array(value))) for value in fields[path])
+            batch = [with_field(sample, path, tensor) for sample, tensor in zip(batch, tensors)]
+        return works(batch)
+
+    needed = list(fields)
+    if not works_as_tensors(needed):
+        return []
+    for path in fields:
+        if works_as_tensors(fewer := [other for other in needed if other != path]):
+            needed = fewer
+    message = "It is {}, and the collate function works only if it is a tensor."
+    fix = "Wrap each in `torch.as_tensor`: `pad_sequence`, `stack` and `cat` take only tensors."
+    return [
+        finding("error", "needs-tensors", path, message.format(kind(fields[path][0])), fix)
+        for path in needed
+    ]
 
 
 def _unexplained(samples: Sequence[Any]) -> list[Finding]:

@@ -28,8 +28,9 @@ def padding_invariance(
     """Run each sample alone and in the batch, and compare the outputs at its real positions.
 
     `forward(model, batch)` says how to call the model. By default a dict is passed as keywords,
-    less its labels, and a tuple as arguments. Outputs must have the batch first. A module is put
-    in eval mode for the test. `tolerance` is relative to the size of the outputs.
+    less its labels, and a tuple as arguments. Outputs with the batch first are compared, or
+    else those with it second. A module is put in eval mode for the test. `tolerance` is relative
+    to the size of the outputs.
     """
     if len(samples) < 2:
         raise ValueError("padding_invariance needs at least two samples, of different lengths.")
@@ -48,17 +49,32 @@ def padding_invariance(
         return {
             path: value.detach().cpu().double()
             for path, value in found.items()
-            if isinstance(value, torch.Tensor) and value.shape[:1] == (len(chosen),)
+            if isinstance(value, torch.Tensor)
+        }, trace
+
+    def rows_for(chosen: list[Any], axis: int) -> tuple[dict[Path, torch.Tensor], Any]:
+        outputs, trace = outputs_for(chosen)
+        return {
+            path: value.movedim(axis, 0)
+            for path, value in outputs.items()
+            if value.shape[axis : axis + 1] == (len(chosen),)
         }, trace
 
     with _evaluating(model), torch.no_grad():
-        together, trace = outputs_for(list(samples))
-        if not together:
-            raise ValueError("The model returned no tensor with one row for each sample.")
+        for axis in (0, 1):
+            together, trace = rows_for(list(samples), axis)
+            # The time or the layers of an output may number as many as the samples.
+            if together.keys() & rows_for([samples[0]], axis)[0].keys():
+                break
+        else:
+            raise ValueError(
+                "The model returned no tensor with one row for each sample. Pass `forward=` to "
+                "pick one, before any loss or sum."
+            )
         gaps: dict[Path, list[float]] = {path: [] for path in together}
         widths = set()
         for index, sample in enumerate(samples):
-            alone, own_trace = outputs_for([sample])
+            alone, own_trace = rows_for([sample], axis)
             widths.add(own_trace and own_trace.out.shape[1:])
             row = trace.order.index(index) if trace else index
             for path in gaps.keys() & alone.keys():
@@ -68,7 +84,7 @@ def padding_invariance(
                         _real_part(together[path], row, trace),
                     )
                 )
-        again, _ = outputs_for(list(samples))
+        again, _ = rows_for(list(samples), axis)
     findings = [
         _leak(
             path,

@@ -9,9 +9,11 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch.nn.utils.rnn import PackedSequence, unpack_sequence
+
+from course_lib.batching.fields import LABEL_NAMES as LABEL_NAMES
 
 Path = tuple[Any, ...]
-LABEL_NAMES = ("labels", "label", "label_ids")
 
 
 class _Missing:
@@ -24,7 +26,7 @@ MISSING = _Missing()
 def _children(value: Any, is_root: bool, open_records: bool) -> Mapping[Any, Any] | None:
     if isinstance(value, Mapping):
         return value
-    if isinstance(value, torch.nn.utils.rnn.PackedSequence):
+    if isinstance(value, PackedSequence):
         return None
     if isinstance(value, tuple) and hasattr(value, "_fields"):
         return dict(zip(value._fields, value))
@@ -52,6 +54,14 @@ def leaves(value: Any, open_records: bool = False, path: Path = ()) -> dict[Path
     }
 
 
+def batch_leaves(batch: Any) -> dict[Path, Any]:
+    """A packed sequence is opened into its rows."""
+    return {
+        path: unpack_sequence(value) if isinstance(value, PackedSequence) else value
+        for path, value in leaves(batch, True).items()
+    }
+
+
 def columns(samples: Sequence[Any], open_records: bool = False) -> dict[Path, list[Any]]:
     tables = [leaves(sample, open_records) for sample in samples]
     paths = dict.fromkeys(path for table in tables for path in table)
@@ -62,6 +72,10 @@ def with_field(sample: Any, path: Path, value: Any) -> Any:
     """A shallow copy with one field set, or removed if `value` is MISSING."""
     if not path:
         return value
+    if dataclasses.is_dataclass(sample) and not isinstance(sample, Mapping):
+        twin, inner = copy.copy(sample), None if value is MISSING and len(path) == 1 else value
+        object.__setattr__(twin, path[0], with_field(getattr(sample, path[0]), path[1:], inner))
+        return twin
     children = dict(_children(sample, True, False) or {})
     if value is MISSING and len(path) == 1 and isinstance(sample, Mapping):
         children.pop(path[0], None)
@@ -139,6 +153,8 @@ def shape(value: Any) -> tuple[Any, ...] | None:
     """Of a ragged list, as deep as it is regular."""
     if isinstance(value, torch.Tensor | np.ndarray):
         return None if getattr(value, "is_nested", False) else tuple(value.shape)
+    if kind(value) == "a PIL image" and hasattr(value, "getbands"):
+        return (value.height, value.width, len(value.getbands()))
     if isinstance(value, list | tuple):
         if value and isinstance(value[0], Number):
             return (len(value),)
@@ -150,6 +166,10 @@ def shape(value: Any) -> tuple[Any, ...] | None:
 def name_of(path: Path) -> str:
     """The field's own name in lower case, or "" if it has only a position."""
     return path[-1].lower() if path and isinstance(path[-1], str) else ""
+
+
+def shown(path: Path) -> str:
+    return f"field {path[0] if len(path) == 1 else path!r}"
 
 
 def odd_ones(descriptions: Sequence[Hashable]) -> tuple[Any, list[int]]:

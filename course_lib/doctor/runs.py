@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from course_lib.checking.guard import own_randomness
-from course_lib.doctor.leaves import as_array, duplicate, kind, leaves
+from course_lib.doctor.leaves import Path, as_array, duplicate, kind, leaves
 
 Collate = Callable[[Any], Any]
+Works = Callable[[Sequence[Any]], bool]  # Do these samples collate without an error?
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,10 @@ def fingerprint(value: Any) -> bytes:
     for path, leaf in leaves(value, open_records=True).items():
         digest.update(repr(path).encode() + leaf_bytes(leaf))
     return digest.digest()
+
+
+def field_prints(value: Any) -> dict[Path, bytes]:
+    return {path: fingerprint([leaf]) for path, leaf in leaves(value, open_records=True).items()}
 
 
 def leaf_bytes(leaf: Any) -> bytes:

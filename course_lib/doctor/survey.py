@@ -32,6 +32,14 @@ def differs(
     return finding(severity, rule, path, f"{text} {why}".strip(), fix, sample)
 
 
+def alike(texts: Sequence[str], keys: Sequence[Hashable]) -> list[str]:
+    """Samples with one key share the first one's words, so that only the keys are contrasted."""
+    groups: dict[Hashable, dict[str, None]] = {}
+    for key, text in zip(keys, texts):
+        groups.setdefault(key, {})[text] = None
+    return [next(iter(groups[key])) + " or the like" * (len(groups[key]) > 1) for key in keys]
+
+
 def layout(sample: Any) -> str:
     if isinstance(sample, tuple):
         return f"is a tuple of {len(sample)}"
@@ -55,6 +63,10 @@ def disagreement(path: Path, column: list[Any]) -> Finding | None:
         if "is None" in kinds:
             fix = "Filter such samples out beforehand, or use a stand-in value with a mask."
             return differs("error", "none", path, kinds, "None cannot go into a tensor.", fix)
+        if "is a string" in kinds and any(isinstance(v, float) and v != v for v in column):
+            why = "It is nan, as pandas reads an empty cell."
+            fix = "Drop such rows, or read the file with `keep_default_na=False`."
+            return differs("error", "mixed-types", path, kinds, why, fix)
         fix = "Convert it to one type in `__getitem__`, for instance with `torch.as_tensor`."
         why = "The first sample's type decides how all are treated."
         return differs("error", "mixed-types", path, kinds, why, fix)
@@ -77,7 +89,13 @@ def _shapes_differ(path: Path, column: list[Any]) -> Finding:
     axes = [axis for axis in range(min(ranks)) if len({s[axis] for s in shapes}) > 1]
     to_rgb = 'Convert every image to one mode as you load it: `image.convert("RGB")`.'
     rule, why, fix = "ragged", "Rows of different lengths cannot be stacked.", PAD_IT
-    if ranks == {2, 3}:
+    if len(ranks) > 1:
+        # Lengths may rightly vary, so the odd sample is the one with other axes.
+        texts = alike(texts, [len(s) for s in shapes])
+    if len(ranks) > 1 and (0,) in shapes:
+        rule, why = "axes", "An empty list becomes a tensor with one axis only."
+        fix = "Give the empty one its other axes too, as `.reshape(-1, 4)` does for boxes."
+    elif ranks == {2, 3}:
         rule, why, fix = "axes", "A grey image often loads without a channel axis.", to_rgb
     elif len(ranks) > 1:
         rule, why = "axes", "The number of axes differs, as after a bare `.squeeze()`."
@@ -96,6 +114,9 @@ def _shapes_differ(path: Path, column: list[Any]) -> Finding:
             "Pad them with -100: `DataCollatorForTokenClassification`, `DataCollatorForSeq2Seq` "
             "and `PadCollator.for_tokenizer` do."
         )
+    elif ranks == {2} and axes == [1]:
+        why = "It is the second axis that varies, while padding and `cat` work on the first."
+        fix = "Transpose each sample to [T, ...] and pad that, or join them with `dim=1`."
     elif ranks == {2}:
         fix = f"{PAD_IT} Padding is along the first axis. Boxes and the like can stay a list."
     if rule == "ragged" and any(kind(v) == "a list" and as_array(v) is None for v in column):
@@ -144,13 +165,20 @@ def unusable(path: Path, column: list[Any]) -> Finding | None:
 _ALL_NONE = "Check that `__getitem__` returns. Filter bad samples out before they are batched."
 
 
-def quiet_faults(fields: Mapping[Path, list[Any]]) -> Iterator[Finding]:
+def _is_broken(value: Any) -> bool:
+    if (array := as_array(value)) is not None:
+        return not np.isfinite(array).all()
+    return isinstance(value, list | tuple) and any(map(_is_broken, value))
+
+
+def quiet_faults(
+    fields: Mapping[Path, list[Any]], outputs: Mapping[Path, Any]
+) -> Iterator[Finding]:
     """Faults in samples that a collator has let through."""
     for path, column in fields.items():
-        arrays = [as_array(value) for value in column]
-        broken = [i for i, a in enumerate(arrays) if a is not None and not np.isfinite(a).all()]
-        # -inf is at home in an additive mask.
-        if broken and "mask" not in name_of(path):
+        broken = [index for index, value in enumerate(column) if _is_broken(value)]
+        is_additive_mask = "mask" in name_of(path) or "bias" in name_of(path)  # -inf is at home.
+        if broken and not is_additive_mask and any(map(_is_broken, outputs.values())):
             message = f"It holds nan or inf in {len(broken)} of {len(column)} samples."
             fix = "Fill or mask the gaps, and look for a division by zero or the log of 0."
             yield finding("warning", "not-finite", path, message, fix, broken[0])

@@ -31,6 +31,10 @@ class Trace:
         ranks = {row.ndim for row in self.rows if row.size}
         return self.arrangement != "list" and self.out.ndim > 1 and ranks == {self.out.ndim - 1}
 
+    @property
+    def weight(self) -> tuple[bool, int]:
+        return _distinctness(self.source, self.rows)
+
     @cached_property
     def lengths(self) -> np.ndarray:
         """Of the samples, in the order of the batch's rows."""
@@ -48,6 +52,11 @@ class Trace:
         """None if nothing was padded along the first axis."""
         padding = self.out[~self.real()] if self.is_sequence else np.empty(0)
         return padding.flat[0].item() if padding.size else None
+
+
+def _distinctness(path: Path, rows: Sequence[np.ndarray | None]) -> tuple[bool, int]:
+    """How well a field tells its rows apart."""
+    return "mask" not in name_of(path), sum(row.size for row in rows if row is not None)
 
 
 def equal(first: np.ndarray, second: np.ndarray) -> bool:
@@ -137,6 +146,14 @@ def _trace(
     return None
 
 
+def holds_field(value: Any, column: list[Any]) -> Trace | None:
+    """If this part of a batch is that column, in the order of the samples."""
+    rows = [as_array(item) for item in column]
+    if any(row is None for row in rows):
+        return None
+    return _trace((), column, rows, (), value, [list(range(len(rows)))])
+
+
 def _altered(
     source: Path, rows: list[Any], target: Path, value: Any, order: list[int]
 ) -> Trace | None:
@@ -193,12 +210,8 @@ def trace_fields(fields: dict[Path, list[Any]], outputs: dict[Path, Any]) -> dic
         path: [as_array(value) for value in column] for path, column in fields.items()
     }
 
-    def distinctness(path: Path) -> tuple[bool, int]:
-        size = sum(row.size for row in arrays[path] if row is not None)
-        return "mask" not in name_of(path), size
-
     traces: dict[Path, Trace] = {}
-    for source in sorted(fields, key=distinctness, reverse=True):
+    for source in sorted(fields, key=lambda path: _distinctness(path, arrays[path]), reverse=True):
         column, rows = fields[source], arrays[source]
         identity = list(range(len(column)))
         orders = [trace.order for trace in list(traces.values())[:1] if trace.order != identity]

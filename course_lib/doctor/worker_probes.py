@@ -9,11 +9,14 @@ from typing import Any, NamedTuple
 from torch.utils.data import DataLoader, get_worker_info
 
 from course_lib.checking.errors import summary
+from course_lib.doctor.leaves import Path
 from course_lib.doctor.report import Finding, finding
-from course_lib.doctor.runs import Collate, fingerprint
+from course_lib.doctor.runs import Collate, field_prints, fingerprint
 
 DRAWS = 48  # enough that two honest workers do not agree on a coin flip by chance
+FEWEST_ITEMS = 8
 TIMEOUT_SECONDS = 120
+_SHARD = "In `__iter__`, use `get_worker_info()` to give each worker its own share or seed."
 USED_UP = finding(
     "warning",
     "used-up",
@@ -28,6 +31,7 @@ class Sighting(NamedTuple):
     samples: list[bytes]
     batch: bytes
     error: str
+    fields: list[dict[Path, bytes]]
 
 
 @dataclass(frozen=True)
@@ -39,12 +43,13 @@ class _Spy:
 
     def __call__(self, samples: Any) -> Sighting:
         info = get_worker_info()
-        prints = [fingerprint(sample) for sample in (samples if self.is_batched else [samples])]
+        listed = samples if self.is_batched else [samples]
+        prints, fields = list(map(fingerprint, listed)), list(map(field_prints, listed))
         try:
             batch, error = fingerprint(self.collate(samples)), ""
         except Exception as raised:
             batch, error = b"", summary(raised)
-        return Sighting(info.id if info else 0, prints, batch, error)
+        return Sighting(info.id if info else 0, prints, batch, error, fields)
 
 
 def _twin(loader: DataLoader, is_batched: bool = True, **sampling: Any) -> DataLoader:
@@ -82,12 +87,22 @@ def stream_faults(loader: DataLoader, max_batches: int) -> Iterator[Finding]:
                 f"Each of the {loader.num_workers} workers yields the same items, so every item "
                 "is repeated."
             )
-            fix = (
-                "In `__iter__`, use `get_worker_info()` to give each worker its own share or seed."
-            )
-            yield finding("error", "repeated-items", (), message, fix)
+            yield finding("error", "repeated-items", (), message, _SHARD)
+        else:
+            yield from _repeated_fields(sightings)
     if sightings and len(sightings) < max_batches and not any(True for _ in islice(twin, 1)):
         yield USED_UP
+
+
+def _repeated_fields(sightings: list[Sighting]) -> Iterator[Finding]:
+    """Augmentation makes repeated items differ, but an id or a text still gives them away."""
+    first, second = ([f for s in sightings if s.worker == n for f in s.fields] for n in (0, 1))
+    fewest = min(len(first), len(second))
+    for path in first[0] if fewest >= FEWEST_ITEMS else ():
+        mine, its = ([item.get(path) for item in items[:fewest]] for items in (first, second))
+        if mine == its and len(set(mine)) > 0.9 * fewest:
+            message = "It differs from item to item, but every worker yields the same values of it."
+            yield finding("warning", "repeated-items", path, message, _SHARD)
 
 
 def _items(sightings: list[Sighting], worker: int) -> list[bytes]:

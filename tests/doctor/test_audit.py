@@ -2,6 +2,7 @@ import itertools
 import multiprocessing
 import random
 import threading
+from functools import partial
 
 import numpy as np
 import pytest
@@ -65,6 +66,18 @@ def test_batches_of_one_still_show_an_odd_sample():
     assert found(DataLoader(samples)) == {("odd-form", "y", 5)}
 
 
+def test_an_odd_sample_that_has_the_last_batch_to_itself():
+    assert found(DataLoader([image(n) for n in range(18)], 17)) == {("channels", "image", 17)}
+    assert found(DataLoader([image(n) for n in range(18)], 1)) == set()
+
+
+def test_samples_that_reading_changes():
+    buffer, stored = torch.zeros(2), [torch.ones(2) for _ in range(40)]
+    assert found(DataLoader(Items(lambda n: (buffer.fill_(n), n)), 2)) == {("shared-sample", 0, 0)}
+    assert found(DataLoader(Items(lambda n: stored[n].div_(2)), 2)) == {("mutates", None, 0)}
+    assert found(DataLoader(Items(lambda n: stored[n] + torch.rand(2)), 2)) == set()
+
+
 def test_padding_share_is_over_all_batches():
     loader = DataLoader([[1], [1, 2, 3], [4, 5], [6, 7]], 2, collate_fn=PadCollator(mask=True))
     report = audit(loader, progress=False)
@@ -93,6 +106,16 @@ def shard():
 
 def coin_flips():
     return (random.randrange(2) for _ in range(80))
+
+
+def augmented(items):
+    return ({"id": n, "x": torch.rand(2)} for n in items())
+
+
+@needs_fork
+def test_augmentation_does_not_hide_repeated_items():
+    assert found(forked(Stream(partial(augmented, whole)))) == {("repeated-items", "id", None)}
+    assert found(forked(Stream(partial(augmented, shard)))) == set()
 
 
 @needs_fork

@@ -11,7 +11,7 @@ import transformers as hf
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
-from torch.nn.utils.rnn import pack_sequence
+from torch.nn.utils.rnn import pack_sequence, pad_sequence
 from torch.utils.data import default_collate
 
 from course_lib import (
@@ -75,6 +75,50 @@ def hf_padding(**options):
     return hf.DataCollatorWithPadding(english(), **options)
 
 
+def tokenizing(then=lambda batch: {}, tokenizer=english, order=list, **options):
+    def collate(samples):
+        texts = order(column(samples, "text"))
+        batch = tokenizer()(texts, padding=True, return_tensors="pt", **options)
+        return {**batch, "labels": T(column(samples, "label")), **then(batch)}
+
+    return collate
+
+
+def stacks_pil(batch):
+    return torch.stack([T(np.array(sample["x"])) for sample in batch])
+
+
+def fills_a_buffer(batch):
+    buffer = torch.zeros(len(batch), 5, dtype=torch.long)
+    for row, (ids, _) in zip(buffer, batch):
+        row[: len(ids)] = ids
+    return buffer
+
+
+def remembering():
+    seen = []
+    return lambda batch: default_collate(seen.extend(batch) or seen)
+
+
+def numbers_classes(batch):
+    names = sorted(set(column(batch, "label")))
+    return {"labels": T([names.index(name) for name in column(batch, "label")])}
+
+
+def hides_then_copies(batch, samples):
+    ids = batch["input_ids"].masked_fill(torch.rand(batch["input_ids"].shape) < 0.2, 4)
+    return {"input_ids": ids, "labels": ids.masked_fill(ids != 4, -100)}
+
+
+@dataclass
+class Example:
+    image: torch.Tensor
+
+
+TEXTS = table(text=["it was late", "a whale and a ship and the sea", "no"], label=[0, 1, 2])
+BOTH = table(src=IDS, tgt=[[i + 50 for i in row] for row in IDS[::-1]])
+SIGNALS = [noise(n) for n in (300, 500, 200)]
+GAPS = [T([1.0, gap, 0.0]) for gap in (0, torch.nan, 0, torch.nan)]
 PAIRS = [(T(row), label) for label, row in enumerate(IDS)]
 TAGS = [[index % 3 for index in range(len(row))] for row in IDS]
 ENDED = [[*row, 2] for row in IDS]
@@ -125,6 +169,18 @@ FAULTS = {
     "hf-long-labels": (tokens(labels=[TAGS[0], [0] * 9, *TAGS[2:]]), hf.DataCollatorForTokenClassification(english()), "error out-of-step", "labels", 1),
     "removed-column": (table(y=[1, 2]), lambda b: column(b, "image"), "error absent", "image", None),
     "unknown-class": (table(x=[1, 2, 3], y=["a", "z", "a"]), lambda b: [{"a": 0}[s["y"]] for s in b], "error bad-sample", "y", 1),
+    "unknown-word": (table(words=[["a"], ["a", "z", "a"], ["a", "a"]]), lambda b: pad([[{"a": 1}[w] for w in s["words"]] for s in b]), "error bad-sample", "words", 1),
+    "pil-mode": (table(x=[Image.new(mode, (4, 4)) for mode in ("L", "RGB", "RGB")]), stacks_pil, "error channels", "x", 0),
+    "pil-size": (table(x=[Image.new("RGB", (n, 4)) for n in (5, 5, 6)]), stacks_pil, "error image-sizes", "x", 2),
+    "in-a-dataclass": ([Example(noise(c, 4, 4)) for c in (3, 1, 3)], lambda b: torch.stack([s.image for s in b]), "error channels", "image", 1),
+    "ragged-beside-text": (table(x=[T(r) for r in IDS], text=list("abcd")), lambda b: (torch.stack(column(b, "x")), column(b, "text")), "error ragged", "x", None),
+    "odd-feature-width": (table(x=[noise(n, d) for n, d in ((2, 7), (3, 7), (4, 6), (5, 7))]), padding(), "error channels", "x", 2),
+    "empty-boxes": (table(x=[noise(2, 4), T([]), noise(1, 4)]), lambda b: pad_sequence(column(b, "x")), "error axes", "x", 1),
+    "empty-row-packed": ([T([1, 2]), T([3]), T([]).long()], lambda b: pack_sequence(b, False), "error bad-sample", None, 2),
+    "too-long-for-a-buffer": (PAIRS, fills_a_buffer, "error bad-sample", 0, 1),
+    "packed-unsorted": (PAIRS, lambda b: pack_sequence(column(b, 0)), "error unsorted", 0, None),
+    "lists-to-pad-sequence": (table(x=IDS, y=range(4)), lambda b: pad_sequence(column(b, "x")), "error needs-tensors", "x", None),
+    "unpacked-as-three": (PAIRS, lambda b: [x for x, _, _ in b], "error unpacking", None, None),
 
     "list-label": ([(x, [0, 1.0, 0]) for x in IMAGES], None, "warning transposed", 1, None),
     "square-list-label": (table(y=np.eye(3, dtype=int).tolist()), None, "warning transposed", "y", None),
@@ -175,6 +231,34 @@ FAULTS = {
     "edges": (table(edge_index=[T([[0, 1], [1, 0]]), T([[0], [2]])]), lambda b: {"edge_index": torch.cat(column(b, "edge_index"), 1)}, "warning edges-not-offset", "edge_index", None),
     "extra-axis": (table(input_ids=[T([[1, 2]]), T([[3, 4]])]), None, "warning extra-axis", "input_ids", None),
     "mutates": (table(input_ids=IDS), appends_in_place, "warning mutates", "input_ids", None),
+    "text-sorted-alone": (TEXTS, tokenizing(order=lambda texts: sorted(texts, key=len)), "error misaligned", "label", None),
+    "text-labels-cloned": (TEXTS, tokenizing(lambda b: {"labels": b["input_ids"].clone()}), "warning padding-in-loss", "labels", None),
+    "text-cloned-to-a-multiple": (TEXTS, tokenizing(lambda b: {"labels": b["input_ids"].clone()}, pad_to_multiple_of=16), "warning padding-in-loss", "labels", None),
+    "text-mask-of-ones": (TEXTS, tokenizing(lambda b: {"attention_mask": b["input_ids"] > -1}), "error mask", "attention_mask", None),
+    "scaled-and-sorted-alone": (PAIRS, lambda b: (padded(sorted_by_length(b), 0) / 2, T(column(b, 1))), "error misaligned", 1, None),
+    "packed-and-sorted-alone": (PAIRS, lambda b: (pack_sequence(column(sorted_by_length(b), 0)), T(column(b, 1))), "error misaligned", 1, None),
+    "filtered-alone": (PAIRS, lambda b: (padded([s for s in b if len(s[0]) < 6], 0), T(column(b, 1))), "error misaligned", 1, None),
+    "last-label-for-all": (PAIRS, lambda b: (padded(b, 0), T([b[-1][1] for _ in b])), "error overwritten", 1, None),
+    "keeps-state": (table(x=IMAGES), remembering(), "error keeps-state", None, None),
+    "classes-by-batch": (table(label=list("cab")), numbers_classes, "warning batch-local-ids", "label", None),
+    "keys-in-another-order": ([{"a": 1, "b": 5}, {"b": 6, "a": 2}, {"a": 3, "b": 7}], lambda b: T([list(s.values()) for s in b]), "error key-order", None, 1),
+    "first-rate-for-all": (table(rate=[16, 16, 44]), lambda b: {"rate": b[0]["rate"]}, "warning first-only", "rate", 2),
+    "copied-line": (BOTH, padding(lambda b, s: {"tgt": b["src"]}), "warning other-field", "tgt", None),
+    "other-fields-mask": (BOTH, padding(lambda b, s: {"tgt_mask": b["src"] > 0}), "error mask", "tgt_mask", None),
+    "other-fields-lengths": (BOTH, padding(lambda b, s: {"src_lens": (b["tgt"] > 0).sum(1)}), "error lengths", "src_lens", None),
+    "key-padding-inverted": (table(x=IDS), padding(lambda b, s: {"src_key_padding_mask": b["x"] > 0}), "error mask", "src_key_padding_mask", None),
+    "length-of-the-channels": (table(x=[s[None] for s in SIGNALS]), lambda b: {"x": pad([s["x"][0] for s in b]).values, "lengths": T([len(s["x"]) for s in b])}, "error lengths", "lengths", None),
+    "reshaped-for-transposed": (table(x=IDS), padding(lambda b, s: {"x": b["x"].T.reshape(len(s), -1)}), "error scrambled", "x", None),
+    "masked-before-copying": (tokens([list(range(n, n + 30)) for n in (5, 9)]), padding(hides_then_copies), "error labels-masked", "labels", None),
+    "one-tag-short": (tokens([*IDS, [9]], labels=[*TAGS[:3], [0], [1]]), padding(), "error out-of-step", "labels", 3),
+    "targets-padded-beforehand": (tokens(labels=[r + [0] * (9 - len(r)) for r in IDS]), hf.DataCollatorForSeq2Seq(english()), "warning padding-in-loss", "labels", None),
+    "answer-cut-off": (tokens(labels=[[-100] * (len(r) - 1) + r[-1:] for r in IDS]), padding(max_length=4), "warning all-ignored", "labels", 1),
+    "spans-left-padded": (tokens(start_positions=[1, 2, 0, 1]), hf.DataCollatorWithPadding(english("left")), "error span-not-shifted", "start_positions", None),
+    "offsets-at-the-ends": (PAIRS, lambda b: {"text": torch.cat(column(b, 0)), "offsets": T([len(x) for x, _ in b]).cumsum(0)}, "warning offsets", "offsets", None),
+    "edges-too-far": (table(x=[noise(2, 3)] * 2, edge_index=[T([[0], [1]])] * 2), lambda b: {"x": torch.cat(column(b, "x")), "edge_index": torch.cat([s["edge_index"] + 2 * n for n, s in enumerate(b, 1)], 1)}, "error edges-not-offset", "edge_index", None),
+    "positions-run-on": (table(input_ids=IDS), lambda b: {"input_ids": T([[i for s in b for i in s["input_ids"]]]), "position_ids": torch.arange(sum(len(s["input_ids"]) for s in b))[None]}, "note joined", "position_ids", None),
+    "long-ones-filtered": (table(x=IDS), lambda b: PadCollator(mask=True)([s for s in b if len(s["x"]) < 6]), "note lost-rows", None, 1),
+    "signals-cropped": (table(x=SIGNALS), lambda b: {"x": torch.stack([s["x"][: min(map(len, column(b, "x")))] for s in b])}, "note truncated", "x", 1),
     "time-first": (PAIRS, lambda b: (padded(b, 0).T, T(column(b, 1))), "note time-first", 0, None),
     "right-padded-prompts": (tokens(), hf_padding(), "note right-padding", "input_ids", None),
     "length-limit": (tokens(), padding(max_length=4), "note truncated", "input_ids", 1),
@@ -242,6 +326,20 @@ HEALTHY = {
     "mixup": (list(zip(IMAGES, range(4))), mixup),
     "skips-none": ([PAIRS[0], None, PAIRS[1]], lambda b: PadCollator(mask=True)([s for s in b if s])),
     "pops-labels": (tokens(label=[0, 1, 0, 1]), pops_labels),
+    "next-token": (table(input_ids=IDS), lambda b: PadCollator(lengths=True)([{"input_ids": r[:-1], "labels": r[1:]} for r in column(b, "input_ids")])),
+    "cut-then-padded": ([(T([7, 8, 9, 0]), 0)], PadCollator(max_length=3, multiple_of=4, lengths=True, mask=True)),
+    "remade-and-padded-alone": (PAIRS, lambda b: PadCollator(multiple_of=4, lengths=True, mask=True)([(x + 1, y) for x, y in b])),
+    "text-to-a-multiple": (TEXTS, tokenizing(pad_to_multiple_of=8)),
+    "text-sorted-together": (TEXTS, lambda b: tokenizing()(sorted(b, key=lambda s: s["text"]))),
+    "gaps-filled": (table(x=IMAGES, y=GAPS), lambda b: {k: v.nan_to_num() for k, v in default_collate(b).items()}),
+    "additive-bias": (table(attn_bias=[T([0, -torch.inf])] * 2), None),
+    "optional-weight": ([{"x": 1}, {"x": 2, "weight": 3}], lambda b: {"x": T(column(b, "x")), "weights": T([s.get("weight", 1) for s in b])}),
+    "optional-comment": (table(x=[1, 2], comment=["a", None]), lambda b: {"x": T(column(b, "x"))}),
+    "loss-mask": (tokens(), padding(lambda b, s: {"labels": b["input_ids"], "loss_mask": b["attention_mask"]})),
+    "mask-of-hidden-tokens": (tokens(), padding(lambda b, s: {"mask": b["input_ids"] % 10 == 2})),
+    "sorted-with-a-way-back": (PAIRS, lambda b: (padded(sorted_by_length(b), 0), T([-len(x) for x, _ in b]).argsort(), T(column(b, 1)))),
+    "in-batch-negatives": (BOTH, padding(lambda b, s: {"labels": torch.arange(len(s))}, mask=("src", "tgt"))),
+    "keys-in-any-order": ([{"b": 6, "a": 2}, {"a": 1, "b": 5}, {"a": 3, "b": 7}], None),
     "flattening": (tokens(), hf.DataCollatorWithFlattening()),
     "multiple-choice": (table(input_ids=[IDS[:2], IDS[2:]], label=[0, 1]), hf.DataCollatorForMultipleChoice(english())),
     "padded-beforehand": (table(input_ids=[[5, 6, 0], [7, 8, 9]], attention_mask=[[1, 1, 0], [1, 1, 1]]), hf.DataCollatorForLanguageModeling(english(), mlm=False)),
@@ -255,6 +353,7 @@ def test_healthy_batch_gets_no_warning(name):
     assert report.ok and "could not be compared" not in str(report), report
 
 
+WORDS = ["a", "the", "sea", "ship", "whale", "it", "was", "late"]
 rows = st.lists(st.lists(st.integers(0, 7), min_size=1, max_size=7), min_size=1, max_size=5)
 
 
@@ -279,6 +378,10 @@ def test_right_collators_get_no_warning_on_any_ids(ids, targets, side, multiple)
         (tokens([[*row, 9, 2] for row in ids]), CausalLMCollator(pad_is_eos(side), multiple)),
         (tokens(plain), MaskedLMCollator(tokenizer, multiple)),
         (tokens([[*row, 9] for row in plain]), PackingCollator(tokenizer, 12)),
+        (
+            table(text=[" ".join(WORDS[i] for i in r) for r in ids], label=[r[0] for r in ids]),
+            tokenizing(tokenizer=lambda: tokenizer, **options),
+        ),
         (
             pairs,
             PadCollator(side=side, multiple_of=multiple, max_length=5, lengths=True, mask=True),
@@ -317,6 +420,22 @@ def test_any_samples_and_any_batch_get_a_report(samples, repeats, batch):
             assert explain(samples, collate).findings[0].severity == "error"
         else:
             assert "could not be compared" not in str(explain(samples, collate))
+
+
+@pytest.mark.parametrize(
+    ("samples", "collate", "words"),
+    [
+        (table(x=[noise(8, n) for n in (3, 4)]), padding(), "Transpose each sample"),
+        (table(text=["a", torch.nan, "b"], label=[0] * 3), tokenizing(), "empty cell"),
+        (*FAULTS["unknown-word"][:2], "'z'"),
+        (*FAULTS["too-long-for-a-buffer"][:2], "Its length, 6, is too much"),
+        (*FAULTS["empty-boxes"][:2], "reshape(-1, 4)"),
+        (*FAULTS["mask-other-side"][:2], "on one side"),
+    ],
+)
+def test_the_cause_is_the_right_one(samples, collate, words):
+    first = explain(samples, collate).findings[0]
+    assert words in first.message + first.fix
 
 
 def test_two_faults_are_both_named_and_innocent_fields_are_not():

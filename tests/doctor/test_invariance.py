@@ -65,6 +65,12 @@ def test_real_transformers_models():
     assert "position_ids" in examine(gpt, "left").findings[0].fix
 
 
+def test_outputs_with_the_batch_second():
+    assert examine(Pooled(lambda x, mask: x.transpose(0, 1))).findings == []
+    three_layers = Pooled(lambda x, mask: x.mean(1).expand(3, -1, -1))
+    assert [finding.rule for finding in examine(three_layers).findings] == ["not-invariant"]
+
+
 def test_an_output_with_no_batch_axis_is_refused():
     with pytest.raises(ValueError, match="one row for each sample"):
         examine(Pooled(lambda x, mask: x.sum()))
