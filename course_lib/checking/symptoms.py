@@ -11,6 +11,8 @@ from course_lib.checking.exercise import Wrong
 from course_lib.checking.nested import Path, at
 from course_lib.checking.render import brief, count, dtype_name, kind_of, side_by_side
 
+_BY_HAND = "Work this small case by hand, and compare each step with your code."
+
 
 def path_name(path: Path, parts: Sequence[str] = (), root: str = "result") -> str:
     if path and isinstance(path[0], str):
@@ -31,6 +33,7 @@ def describe(
     evidence = side_by_side(path_name(path, parts), at(expected, path), at(got, path), tolerance)
     mistake, advice = _symptom(difference, tolerance)
     if not difference.path and parts and difference.kind in ("type", "length"):
+        advice = advice if difference.kind == "type" else ""
         advice = f"{advice} Return {len(parts)} things, in this order: {', '.join(parts)}.".strip()
     name = path_name(difference.path, parts, "result" if difference.path else "the result")
     return Wrong(mistake, _headline(difference, name, tolerance), advice, evidence)
@@ -56,7 +59,8 @@ def _headline(difference: Difference, name: str, tolerance: float) -> str:
         index = wrong_cells(expected, got, tolerance).nonzero()[0].tolist()
         name = f"{name.removeprefix('the ')}{index}" if index else name
         expected, got = expected[tuple(index)].item(), got.to_dense()[tuple(index)].item()
-    return f"{name} should be {brief(expected)}, but yours is {brief(got)}."
+    show = repr if isinstance(expected, float) and brief(expected) == brief(got) else brief
+    return f"{name} should be {show(expected)}, but yours is {show(got)}."
 
 
 def _symptom(difference: Difference, tolerance: float) -> tuple[str, str]:
@@ -75,7 +79,24 @@ def _symptom(difference: Difference, tolerance: float) -> tuple[str, str]:
         if difference.kind == "shape":
             return _shape_symptom(expected, got)
         return _value_symptom(expected, got, tolerance)
-    return difference.kind, ""
+    if difference.kind == "length":
+        return "length", _length_symptom(expected, got, tolerance)
+    return difference.kind, _BY_HAND if difference.kind == "values" else ""
+
+
+def _length_symptom(expected: Sequence[Any], got: Sequence[Any], tolerance: float) -> str:
+    for own, other, words in ((expected, got, "Yours lacks"), (got, expected, "Yours also has")):
+        rest = list(own)
+        for item in other:
+            found = (n for n, twin in enumerate(rest) if same(item, twin, tolerance))
+            if (number := next(found, None)) is None:
+                break
+            del rest[number]
+        else:
+            return (
+                f"{words} {', '.join(map(brief, rest[:3]))}{', ...' * (len(rest) > 3)}. {_BY_HAND}"
+            )
+    return _BY_HAND
 
 
 def _type_symptom(expected: Any, got: Any) -> tuple[str, str]:
@@ -123,4 +144,23 @@ def _value_symptom(expected: torch.Tensor, got: torch.Tensor, tolerance: float) 
         gaps = (got.double() - expected.double()).unique().tolist()
         if gaps in ([1], [-1]):
             return "off-by-one", f"Every value is one too {'high' if gaps[0] > 0 else 'low'}."
-    return "values", "Work this small case by hand, and compare each step with your code."
+        if expected.is_floating_point() and got.equal(expected.trunc()):
+            return "values", (
+                "The fractions are gone, so the values were ints along the way. "
+                "`torch.full(shape, 0)` makes ints, and `torch.full(shape, 0.0)` floats."
+            )
+        wrong = wrong_cells(expected, got, tolerance)
+        lost, gained = expected[wrong].unique(), got[wrong].unique()
+        is_swap = len(lost) == len(gained) == 1 and not expected.is_floating_point()
+        if is_swap and expected.dtype != torch.bool and not (got == lost).any():
+            lost, gained = lost.item(), gained.item()
+            return "values", (
+                f"Every {lost} has become {gained}. If you find the padding by its value, a real "
+                f"{lost} goes with it. If not, see which value you fill in."
+            )
+    elif expected.is_floating_point():
+        return "values", (
+            "One number shows little. Print what goes into it, and check the axis of each "
+            "softmax, sum or mean, and that no `reshape` or `roll` has put values out of line."
+        )
+    return "values", _BY_HAND

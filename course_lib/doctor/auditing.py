@@ -56,6 +56,8 @@ def audit(loader: DataLoader, *, max_batches: int = 200, progress: bool = True) 
     findings = tally.conclusions() + findings
     if any(item.severity == "error" and item.rule != "raised-in-worker" for item in tally.findings):
         findings = [item for item in findings if item.rule != "raised-in-worker"]
+    if not hasattr(loader.collate_fn, "tokenizer"):  # Then nothing hints at generating text.
+        findings = [item for item in findings if item.rule != "right-padding"]
     subject += f" ({counted(tally.samples, 'sample')} in all)"
     return report(subject, findings, tally.padding_share)
 

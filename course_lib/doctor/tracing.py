@@ -136,6 +136,8 @@ def _trace(
                 order = _search_order(out, rows, side) if wanted is None else wanted
                 if not order or len(order) != len(out):
                     continue
+                if arrangement == "time-first" and len(order) != len(rows):
+                    continue  # Single steps of one row can match a sample's start by chance.
                 sides = tuple(
                     s for s in SIDES if all(_holds(o, rows[i], s) for o, i in zip(out, order))
                 )

@@ -292,9 +292,19 @@ def _two_epochs(
     make: Any, dataset: str, sampler_passes: list[Order], batch_size: int, drop_last: bool
 ) -> dict[str, Any]:
     letters = _Letters(dataset)
-    loader = make(letters, batch_size, _Sampler(sampler_passes), drop_last, _join)
+    given: list[tuple[Any, str]] = []
+
+    def join(samples: Any) -> str:
+        given.append((samples, _join(samples)))
+        return given[-1][1]
+
+    loader = make(letters, batch_size, _Sampler(sampler_passes), drop_last, join)
     limit = 2 * len(dataset)  # in case it never stops
     first = [(batch, letters.fetches) for batch in islice(loader, limit)]
+    if any(_join(samples) != batch for samples, batch in given):
+        headline = "you changed a list after giving it to collate_fn."
+        advice = "A collate function may return that very list. Start a new one for each batch."
+        raise Wrong("list-reused", headline, advice)
     return {
         _FIRST: [batch for batch, _ in first],
         _SECOND: list(islice(loader, limit)),

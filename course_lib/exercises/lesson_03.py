@@ -172,7 +172,7 @@ PREDICT_NESTING = Exercise(
 def _collate_cases(rng: Random) -> Iterator[Inputs]:
     def nested() -> Any:
         box = [rng.randint(0, 9), rng.random(), (rng.choice("abc"), random_floats(rng, 2))]
-        return {"image": random_floats(rng, 1, 3), "notes": {"boxes": [{"box": box}], 7: "ab"}}
+        return {"image": random_floats(rng, 1, 3), "notes": {"boxes": [{"box": box}], "id": "ab"}}
 
     repeated = {"x": [ints([1, 2]), 3]}
     batches: list[list[Any]] = [

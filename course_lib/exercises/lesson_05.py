@@ -34,6 +34,7 @@ def _list_cases(rng: Random) -> Iterator[Inputs]:
     yield {"rows": [[1, 2], [3, 4, 5], [1], [3, 4, 9]], "pad_id": 0}
     yield {"rows": [[0, 6], [9, 0, 9]], "pad_id": 9}
     yield {"rows": [[4, 0, 0], [0]], "pad_id": 0}
+    yield {"rows": [[2, 4, 6], [9, 8], [3]], "pad_id": 0}  # the greatest row is not the longest
     for lengths in [*length_patterns(rng), [0, 2], [2, 0, 1], [0, 1, 0], [3, 0]]:
         yield {"rows": random_rows(rng, lengths), "pad_id": rng.choice([1, 3, -1, -100])}
     twice = [8, -100]
@@ -66,6 +67,12 @@ PAD_LISTS = Exercise(
             "You took the width from the first row, and cut the others to fit. The longest row "
             "can be anywhere.",
             gives=lambda rows, pad_id: _cut_to(rows, pad_id, len(rows[0])),
+        ),
+        Mistake(
+            "width-of-greatest",
+            "max(rows) compares the values in the rows, not their lengths. Ask for the greatest "
+            "length.",
+            gives=lambda rows, pad_id: _cut_to(rows, pad_id, len(max(rows))),
         ),
         Mistake(
             "cut-to-shortest",
@@ -280,6 +287,7 @@ def _tagging_cases(rng: Random) -> Iterator[Inputs]:
     longer = ([5, 6, 8], [1, 1, 1], [0, 1, 1], [1, 0, 1], [0, 2, 4])
     yield {"samples": [short, longer], "pad_id": 9}
     yield {"samples": [short, longer, short], "pad_id": 6}
+    yield {"samples": [sample([4]), sample([0, 5])], "pad_id": 9}
     yield {"samples": [sample([4, 0, 0]), sample([_BIG_ID])], "pad_id": 0}
     for lengths in [*length_patterns(rng), [3, 5, 1, 2, 4]]:
         yield {

@@ -48,6 +48,7 @@ def _collate_cases(rng: Random) -> Iterator[Inputs]:
     yield case([[5], [7, 2, 4]], 0)
     yield case([[5], [7, 0, 4]], 0)
     yield case([[6, 1], [8, 9, 1]], 1)
+    yield case([[5], [7, 0, 4]], 9)
     for lengths in length_patterns(rng):
         yield case(random_rows(rng, lengths), rng.choice([1, 3, -1]))
     repeated = case([[4, 2], [0, 9, 0]], 0)
@@ -468,6 +469,7 @@ def _attention_cases(rng: Random) -> Iterator[Inputs]:
     for mask in _masks(rng):
         yield {"scores": random_floats(rng, *mask.shape, mask.shape[1]), "mask": mask}
     yield {"scores": floats([[[0, 500], [-200, 500]]]), "mask": _flags([1], 2)}
+    yield {"scores": floats([[[0, 1e6], [1, 1e6]]]), "mask": _flags([1], 2)}
 
 
 def _softmax(scores: list[float]) -> list[float]:
@@ -503,6 +505,12 @@ MASKED_ATTENTION = Exercise(
     expected=_weights,
     on_device=("scores", "mask"),
     mistakes=[
+        Mistake(
+            "penalty-too-small",
+            "You lower the padded scores by a fixed amount, and this one is higher than that. "
+            "Replace them with -inf.",
+            when=lambda t: t.inputs["scores"].max() >= 1e6 and t.got.isfinite().all(),
+        ),
         Mistake(
             "mask-ignored",
             "That is the plain softmax, so the padding gets its share of the attention.",

@@ -270,6 +270,7 @@ def _token_cases(rng: Random) -> Iterator[Inputs]:
     yield case([[5, 8], [7, 2, 4]], [[-100, 1], [0, 2, -100]], 9)
     yield case([[5], [7, 0, 4]], [[1], [0, 2, 1]], 0)
     yield case([[6, 1], [1, 9, 1]], [[1, 2], [3, 1, 0]], 1)
+    yield case([[5], [7, 0, 4]], [[1], [0, 2, 1]], 9)
     yield case([[6, 3], [8]], [[-100, -100], [-100]], 2)
     for lengths in length_patterns(rng):
         tags = [rng.choices([-100, 0, 1, 2, 3], k=length) for length in lengths]
@@ -586,10 +587,11 @@ def _dropout_cases(rng: Random) -> Iterator[Inputs]:
         features = _labelled(rng, [[CLS, *row, SEP] for row in rows])
         return {"tokenizer": _Tokenizer(**options), "p": p, "features": features, "calls": calls}
 
-    yield case([[7, 9], [8]], 0.0)
+    yield case([[7, 9], [8]], 0.0, calls=16)  # enough that no other slip drops all by chance
     yield case([[7, 9], [8]], 1.0)
     yield case([[5, SEP, MASK, 9], [UNK, 3999], []], 1.0, side="left")
     yield case([[6], [8, 5]], 1.0, pad_id=SEP)
+    yield case([[7, 60, 9]], 1.0, pad_id=50)  # special ids need not be the lowest
     yield case(random_rows(rng, [64] * 15 + [40]), 0.25, calls=2)
     yield case(random_rows(rng, [64] * 16), 0.9)
     # Only very short rows tell a draw for each token from a fixed share of the row or the batch.
@@ -680,7 +682,11 @@ def _verify_dropout(trial: Trial) -> None:
         if p == 0 and fates.all():
             advice = "p is the chance of being dropped, not kept. Is your comparison reversed?"
             raise Wrong("inverted", headline, advice)
-        advice = "Each one needs a draw of its own, uniform between 0 and 1, to compare with p."
+        advice = (
+            "Each one needs a draw of its own, uniform between 0 and 1, to compare with p: "
+            "`torch.rand`, not `torch.randn`. A token is ordinary unless its id is in "
+            "all_special_ids."
+        )
         raise Wrong("wrong-rate", headline, advice)
     if any(len(differ) and is_unlikely(differ, 2 * p * (1 - p)) for differ in pairs):
         raise Wrong(

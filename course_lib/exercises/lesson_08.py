@@ -93,6 +93,12 @@ ODD_SAMPLES = Exercise(
             gives=partial(_odd, form=lambda sample: {k: v.shape for k, v in sample.items()}),
         ),
         Mistake(
+            "keys-ignored",
+            "These samples differ in their keys, and collate looks fields up by name. The form has "
+            "to include the keys.",
+            when=lambda t: t.got == [] and len({frozenset(s) for s in t.inputs["samples"]}) > 1,
+        ),
+        Mistake(
             "key-order",
             "The same keys in another order are the same form: collate looks fields up by name. "
             "Sort them, or use a set.",
@@ -219,6 +225,11 @@ SKIP_NONE = Exercise(
             when=lambda t: 0 in t.inputs["samples"],
         ),
         Mistake(
+            "batch-given-up",
+            "You return None though a sample is left. None is only for a batch with no samples.",
+            when=lambda t: t.got is None and sum(s is not None for s in t.inputs["samples"]) == 1,
+        ),
+        Mistake(
             "refilled",
             "You filled the gaps with other samples, which then count twice. Let the batch be "
             "smaller.",
@@ -260,6 +271,7 @@ def _field_cases(rng: Random) -> Iterator[Inputs]:
     yield case([1, 2], text=["a", "b c"], label=[0, 1], author=["x", "y"])
     yield case([2, 1], mask=[[1, 1], [1]], pair=[[3, 4], [5, 6]])
     yield case([1, 1, 1], weight=[0.5, 1.0, None], row=[0, 1, 2])
+    yield case([1] * 7, weight=[0.5] * 6 + [None])
     yield case([1, 1], extra=[[1], 2])
     yield case([2], tags=[[0, 1]])
     yield case([1, 2])
@@ -293,7 +305,18 @@ FAILING_FIELDS = Exercise(
             "one-sample",
             "A ragged field is fine in any one feature, and fails only in company. Give collate "
             "all the features together.",
-            when=lambda t: t.expected == ["tags"] and t.got == [],
+            gives=lambda features, collate: _failing(features[:1], collate),
+        ),
+        Mistake(
+            "first-features-only",
+            "The one bad value can be in any feature. Give collate all of them.",
+            when=lambda t: t.expected == ["weight"] and t.got == [],
+        ),
+        Mistake(
+            "field-untried",
+            "A field that fails is missing. Try every field, wherever input_ids stands among them, "
+            "and give collate all the features together.",
+            when=lambda t: isinstance(t.got, list) and set(t.got) < set(t.expected),
         ),
         Mistake(
             "sound-field-blamed",

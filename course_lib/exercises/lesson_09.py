@@ -459,6 +459,11 @@ TAG_SPANS = Exercise(
             gives=_runs,
         ),
         Mistake(
+            "kind-cut",
+            "A kind's own name may hold a hyphen. It is all that follows the first two characters.",
+            when=lambda t: t.expected[0][0] == "JOB-title" and t.got[0][0] in ("JOB", "title"),
+        ),
+        Mistake(
             "stray-inside",
             "This I- tag does not follow a word of its own kind. It must begin a new span, so that "
             "a model's bad guess is scored as the guess that it is.",

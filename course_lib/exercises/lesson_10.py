@@ -263,6 +263,16 @@ ANSWER_FEATURE = Exercise(
             gives=partial(_answer, drop=-1),
         ),
         Mistake(
+            "cut-though-it-fits",
+            "The row fits, and you cut its prompt all the same. A slice that starts below 0 counts "
+            "from the end.",
+            when=lambda t: (
+                len(t.got["input_ids"]) < len(t.expected["input_ids"]) < t.inputs["max_length"]
+                and t.got["input_ids"] == t.expected["input_ids"][-len(t.got["input_ids"]) :]
+                and len(t.got["input_ids"]) > len(t.inputs["answer"])
+            ),
+        ),
+        Mistake(
             "prompt-labelled",
             "The prompt has labels, so the model would be trained to write prompts too.",
             when=lambda t: t.got["labels"] == t.expected["input_ids"],

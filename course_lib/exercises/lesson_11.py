@@ -319,6 +319,16 @@ TOKEN_BATCHES = Exercise(
             gives=partial(_budgeted, cost=lambda sizes: _cells(sizes) + 1),
         ),
         Mistake(
+            "over-budget",
+            "A batch of yours is over the budget. The sample that opens a new batch is its longest "
+            "so far.",
+            when=lambda t: any(
+                len(batch) > 1
+                and _cells([t.inputs["lengths"][i] for i in batch]) > t.inputs["max_tokens"]
+                for batch in t.got
+            ),
+        ),
+        Mistake(
             "closed-early",
             "You close a batch that still has room. Does the longest length of one batch linger "
             "into the next?",
@@ -536,6 +546,11 @@ BLOCK_MASK = Exercise(
             "blind-to-itself",
             "A token may look at itself. Otherwise a sample's first token has nothing to see.",
             gives=partial(_blocks, sees=lambda together, q, k: together and k < q),
+        ),
+        Mistake(
+            "first-row-for-all",
+            "Every row has the first row's mask. Each row has boundaries of its own.",
+            gives=lambda position_ids: _blocks(position_ids[:1].expand_as(position_ids)),
         ),
         Mistake(
             "positions-compared",

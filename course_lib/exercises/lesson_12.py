@@ -512,6 +512,13 @@ def _partner_shares(trial: Trial) -> Tensor:
     if (got_targets == targets).all():
         advice = "You blend the images and leave the targets as they were. Blend both."
         raise Wrong("targets-not-mixed", headline, advice, table(shown))
+    is_own_class = (got_targets[call, row] > 0).equal(targets[row] > 0)
+    if is_own_class and got_targets[call, row].sum() < 0.999:
+        advice = (
+            "The target does not add up to 1. When sample and partner share a class, their weights "
+            "must be added: did the second overwrite the first?"
+        )
+        raise Wrong("weight-overwritten", headline, advice, table(shown))
     advice = "Draw the weight and the partners once, and use them in the same way for both."
     raise Wrong("targets-disagree", headline, advice, table(shown))
 

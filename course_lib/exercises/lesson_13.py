@@ -94,6 +94,7 @@ def _speech_cases(rng: Random) -> Iterator[Inputs]:
     yield case("tne", (2, "ten"))  # an alphabet that is not sorted
     yield case("ehrt", (2, "three"), (4, "tree"), (3, "he"))
     yield case("a B", (2, " a B"), (2, ""), (1, "B"))
+    yield case("a_", (2, "_a"))
     yield case("ab", (1, ""), (2, ""))
     yield {"samples": [(floats([0.5, 0, 0]), "a"), (floats([0, 1]), "a")], "alphabet": "a"}
     yield case("abcd", *[(n, "".join(rng.choices("abcd", k=7 - n))) for n in (4, 6, 2, 5)])
@@ -416,7 +417,7 @@ GRAPH_MEAN = Exercise(
 
 # caption-collate
 
-_WORDS = {"a": 2, "dark": 5, "pale": 6, "bag": 7, "coat": 8, "boot": 9}
+_WORDS = {"a": 2, "dark": 5, "pale": 6, "bag": 7, "coat": 8, "boot": 9, "the": 0}
 
 
 def encode(text: str) -> list[int]:
@@ -432,7 +433,9 @@ def _caption_cases(rng: Random) -> Iterator[Inputs]:
     yield case(0, "pale coat")
     yield case(1, "dark coat", "dark bag", "bag dark", "dark")
     yield case(0, "bag", "Bag")
+    yield case(0, "dark bag", "dark  bag")
     yield case(2, "a bag", "coat")
+    yield case(1, "the bag", "coat")
     yield case(7, "dark", "dark bag")  # alike once padded
     yield case(3, *(" ".join(rng.sample(list(_WORDS), n)) for n in (2, 4, 1, 3, 1)))
 
@@ -463,6 +466,10 @@ def _matches_by(keys: Callable[[Trial], list[Any]]) -> Callable[[Trial], bool]:
     return applies
 
 
+def _captions(tidy: Callable[[str], str], trial: Trial) -> list[str]:
+    return [tidy(caption) for _, caption in trial.inputs["samples"]]
+
+
 CAPTION_COLLATE = Exercise(
     id="caption-collate",
     cases=_caption_cases,
@@ -473,7 +480,9 @@ CAPTION_COLLATE = Exercise(
             "strings-compared",
             "You compare the strings. These two differ, but they have the same ids, and the ids "
             "are all that the model sees.",
-            when=_matches_by(lambda t: [caption for _, caption in t.inputs["samples"]]),
+            when=lambda t: any(
+                _matches_by(partial(_captions, tidy))(t) for tidy in (str, str.lower)
+            ),
         ),
         Mistake(
             "diagonal-only",
@@ -511,6 +520,7 @@ def _choice_cases(rng: Random) -> Iterator[Inputs]:
     yield case(0, [2], [1, 3, 2])  # the first sample has the fewest choices
     yield case(1, [1, 2])
     yield case(3, [1])
+    yield {"samples": [{"input_ids": [[4], [0, 5]], "label": 0}], "pad_id": 3}
     yield {"samples": [{"label": 1, "input_ids": [[4], [5, 4]]}] * 2, "pad_id": 4}
     yield case(2, *(rng.sample(range(1, 7), count) for count in (3, 2, 4)))
 

@@ -202,7 +202,8 @@ def _run_flat(answer: Any, tokens: Tensor, starts: Tensor, lengths: Tensor, pad_
                 "loops",
                 f"3 short rows take {small} steps of Python, and {MANY_ROWS} longer ones {large}.",
                 "The results are right, but something runs once per row or per position. Work out "
-                "where every cell comes from, as one [B, T] tensor, and index with that.",
+                "where every cell comes from, as one [B, T] tensor, and index with that. Python's "
+                "own `max` and `sum` loop over a tensor too: use `lengths.max()`.",
             )
         if work.copied:
             headline = "your answer makes a copy of all of `tokens`."

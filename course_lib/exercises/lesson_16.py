@@ -328,8 +328,8 @@ MODEL = Exercise(
         ),
         Mistake(
             "probabilities",
-            "Those are probabilities. Return the head's output as it is: cross_entropy applies "
-            "the softmax itself.",
+            "You took probabilities. Return the head's output as it is, and give the same to "
+            "cross_entropy, which applies the softmax itself.",
             gives=partial(_outputs, finish=lambda logits: logits.softmax(0)),
         ),
         Mistake(
@@ -495,12 +495,14 @@ class _FirstId(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.scores = nn.Parameter(torch.eye(20))
+        self.dropout = nn.Dropout()
         self.calls: list[tuple[list[int], bool, bool]] = []
 
     def forward(self, input_ids: Tensor, attention_mask: Tensor, labels: Any = None) -> Batch:
         chosen = input_ids[:, :1] == torch.arange(20, device=self.scores.device)
         logits = chosen.float() @ self.scores
-        self.calls.append((sorted(input_ids[:, 0].tolist()), self.training, logits.requires_grad))
+        training = self.training or self.dropout.training
+        self.calls.append((sorted(input_ids[:, 0].tolist()), training, logits.requires_grad))
         return {"logits": logits} if labels is None else {"loss": logits.mean(), "logits": logits}
 
 
@@ -536,7 +538,7 @@ def _run_predict(answer: Any, features: Features, plan: Plan, device: torch.devi
             "training-mode",
             "the model ran in training mode.",
             "Dropout is on there, so a text could get another answer each time. `torch.no_grad()` "
-            "does not turn it off, but `model.eval()` does.",
+            "does not turn it off, but `model.eval()` does, in every part of the model.",
         )
     if any(tracked for _, _, tracked in model.calls):
         raise Wrong(

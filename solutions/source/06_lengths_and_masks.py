@@ -527,7 +527,7 @@ for last_score in (0.0, -torch.inf):
 # `scores` is float `[B, T, T]`, and `scores[b, q, k]` is how much query `q` likes key `k`. `mask`
 # is bool `[B, T]`, True at real tokens. Return the weights, `[B, T, T]`: for every query, the
 # softmax over the real keys, and 0 at padded keys however high their scores. Treat a padded query
-# like any other. Every row of the batch has a real token.
+# like any other. Every row of the batch has a real token. Leave `scores` unchanged.
 #
 # ```python
 # masked_attention(torch.zeros(1, 3, 3), torch.tensor([[True, True, False]]))

@@ -151,7 +151,8 @@ show_tags(collator([by_word(tokenizer, words, tags)]), tokenizer, queries.classe
 #
 # Do as before, but label the later pieces too. `classes` lists the names of the tags, in no special
 # order. After a `B-` tag, later pieces get the `I-` tag of the same kind, which is always in the
-# list. Any other tag is repeated. `None` still gets -100.
+# list. Any other tag is repeated. `None` still gets -100. A kind may have a hyphen of its own, as
+# in `B-job-title`.
 #
 # ```python
 # classes = ["O", "I-place", "B-place"]
@@ -411,7 +412,8 @@ assert accuracies["by word"] - 0.08 > accuracies["by position"] > accuracies["al
 # Given a list of tag names, one a word, return a list of its spans from left to right. Each is a
 # tuple `(kind, start, end)`, where `end` is one past the last word, as in a slice. A `B-` tag
 # always begins a span. An `I-` tag continues the span of the word before if that is of the same
-# kind. A model can put one anywhere, so otherwise it begins a span too.
+# kind. A model can put one anywhere, so otherwise it begins a span too. A kind may have a hyphen of
+# its own, as in `B-job-title`.
 #
 # ```python
 # tag_spans(["O", "B-place", "I-place", "B-time", "O", "I-time"])

@@ -355,8 +355,9 @@ assert accuracy["130 steps, every token"] > 0.6
 
 # %% [markdown]
 # With every token labelled, most of the loss is about writing prompts, so the answer is learnt
-# later. Then it nearly catches up: on this easy task the lasting damage is small. But the loss
-# that you watch is still mostly about the prompts, and says little about the answers.
+# later. It can start below one in three, since the model guesses from the whole vocabulary. Then it
+# nearly catches up: on this easy task the lasting damage is small. But the loss that you watch is
+# still mostly about the prompts, and says little about the answers.
 #
 # ## 4. Pad on the left to generate (5 minutes)
 #

@@ -240,8 +240,11 @@ for seed in (1, 2):
 
 # %% [markdown]
 # The seed moves the score about as much as the plan does, so compare several runs on your own task
-# before you settle on grouping. The batches really are different. Melville wrote a third of the
-# sentences, but his are longer, so a grouped batch is a less fair sample of the data.
+# before you settle on grouping. And one epoch cannot show what pools have over a full sort, which
+# is new batch mates in the next.
+#
+# The batches really are different. Melville wrote a third of the sentences, but his are longer, so
+# a grouped batch is a less fair sample of the data.
 
 # %%
 for name, plan in plans.items():

@@ -354,8 +354,8 @@ assert 0.5 < wastes["padded per batch"] < 0.7 and wastes["sorted by length"] < B
 #    sorting does.
 # 3. The same `seed` gives the same plan. Other seeds put the batches in other orders, and not from
 #    short to long or the reverse.
-# 4. Sort no more than you must. Where a plain shuffle is well within the budget, other seeds give
-#    other batch mates, even if no two lengths are equal.
+# 4. Where a plain shuffle is well within the budget, other seeds give other batch mates, even if no
+#    two lengths are equal.
 #
 # ```python
 # capstone_plan([2, 8, 2, 8, 5], batch_size=2, budget=0.15, seed=0)

@@ -240,6 +240,23 @@ wrong("small-loader", "borrowed", "DataLoader")(
 )
 
 
+@wrong("small-loader", "list-reused", "Start a new one")
+class ClearsItsList:
+    def __init__(self, dataset, batch_size, sampler, drop_last, collate_fn):
+        self.dataset, self.collate_fn = dataset, collate_fn
+        self.batches = torch.utils.data.BatchSampler(sampler, batch_size, drop_last)
+
+    def __len__(self):
+        return len(self.batches)
+
+    def __iter__(self):
+        samples = []
+        for indices in self.batches:
+            samples.extend(self.dataset[index] for index in indices)
+            yield self.collate_fn(samples)
+            samples.clear()
+
+
 # epoch-average
 
 

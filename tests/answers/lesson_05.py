@@ -78,6 +78,12 @@ def pads_in_place(rows, pad_id):
     return torch.tensor(rows)
 
 
+@wrong("pad-lists", "width-of-greatest", "compares the values")
+def cuts_to_the_greatest(rows, pad_id):
+    width = len(max(rows))
+    return torch.tensor([(row + [pad_id] * width)[:width] for row in rows])
+
+
 # truncating-collate
 
 

@@ -82,6 +82,14 @@ def lengths_as_a_list(samples, pad_id):
     return padded, lengths.tolist(), labels
 
 
+@wrong("pad-collate", "values", "Every 0 has become 9")
+def replaces_the_zeros(samples, pad_id):
+    rows, labels = zip(*samples)
+    batch = pad_sequence(rows, batch_first=True)
+    batch[batch == 0] = pad_id
+    return batch, torch.tensor([len(row) for row in rows]), torch.tensor(labels)
+
+
 # length-mask
 
 
@@ -277,6 +285,11 @@ wrong("masked-attention", "padding-outweighs", "-inf")(
     lambda s, m: F.normalize(s.softmax(-1) * m[:, None], p=1, dim=-1)
 )
 wrong("masked-attention", "broadcast", "add an axis")(lambda s, m: hiding(s, ~m))
+
+
+wrong("masked-attention", "penalty-too-small", "fixed amount")(
+    lambda scores, mask: (scores - 1e4 * ~mask[:, None]).softmax(-1)
+)
 
 
 # packed-lstm

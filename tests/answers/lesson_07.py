@@ -254,6 +254,20 @@ def replaces_the_pad_id(pairs, tokenizer):
     return batch
 
 
+@wrong("token-collate", "values", "Every 0 has become 9")
+def replaces_the_zeros(features, pad_id):
+    batch = pads_lists(features, 0)
+    batch["input_ids"][batch["input_ids"] == 0] = pad_id
+    return batch
+
+
+@wrong("token-collate", "values", "Every 0 has become -100")
+def ignores_every_zero(features, pad_id):
+    batch = pads_lists(features, pad_id, label_pad=0)
+    batch["labels"][batch["labels"] == 0] = -100
+    return batch
+
+
 # keeping-collator
 
 
@@ -418,4 +432,10 @@ wrong("token-dropout", "same-every-row", "column")(dropout(lambda i, p: torch.ra
 wrong("token-dropout", "whole-rows", "whole row")(dropout(lambda i, p: torch.rand(len(i), 1) < p))
 wrong("token-dropout", "same-every-call", "seed")(
     dropout(lambda ids, p: torch.rand(ids.shape, generator=torch.Generator().manual_seed(0)) < p)
+)
+
+
+wrong("token-dropout", "wrong-rate", "torch.randn")(dropout(lambda i, p: torch.randn(i.shape) < p))
+wrong("token-dropout", "wrong-rate", "all_special_ids")(
+    dropout(may_drop=lambda ids, tokenizer: ids > max(tokenizer.all_special_ids))
 )

@@ -68,6 +68,13 @@ def lets_none_vote(samples):
     return [i for i, form in enumerate(forms) if form != max(forms, key=forms.count)]
 
 
+@wrong("odd-samples", "keys-ignored", "differ in their keys")
+def looks_at_x(samples):
+    forms = [s and (s["x"].shape, s["x"].dtype) for s in samples]
+    usual = Counter(filter(None, forms)).most_common(1)[0][0]
+    return [index for index, form in enumerate(forms) if form != usual]
+
+
 # skip-none
 
 
@@ -116,6 +123,12 @@ def filters_in_place(samples, collate):
     return collate(samples) if samples else None
 
 
+@wrong("skip-none", "batch-given-up", "a sample is left")
+def wants_two(samples, collate):
+    kept = [sample for sample in samples if sample is not None]
+    return collate(kept) if len(kept) > 1 else None
+
+
 # failing-fields
 
 
@@ -153,6 +166,23 @@ wrong("failing-fields", "values", "author")(lambda f, c: sorted(tries_the_ids_to
 equivalent(
     "failing-fields",
     "for key in [key for key in features[-1] if key != 'input_ids']:",
+)
+
+
+@wrong("failing-fields", "first-features-only", "any feature")
+def tries_three(features, collate):
+    def fails(key):
+        try:
+            collate([{name: f[name] for name in ("input_ids", key)} for f in features[:3]])
+        except Exception:
+            return True
+        return False
+
+    return list(filter(fails, features[0]))
+
+
+wrong("failing-fields", "field-untried", "every field")(
+    lambda f, c: [key for key in tries_the_ids_too(f, c) if key != next(iter(f[0]))]
 )
 
 

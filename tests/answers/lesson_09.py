@@ -197,6 +197,18 @@ wrong("tag-spans", "stray-inside", "must begin")(closing(opens="B"))
 wrong("tag-spans", "stray-inside", "own kind")(closing(lambda name, kind: name[0] != "I"))
 
 
+@wrong("tag-spans", "kind-cut", "hold a hyphen")
+def splits_at_every_hyphen(names):
+    spans = []
+    for index, name in enumerate(names):
+        kind = name.split("-")[1] if name != "O" else None
+        if name[0] == "I" and spans and spans[-1][::2] == (kind, index):
+            spans[-1] = (kind, spans[-1][1], index + 1)
+        elif kind:
+            spans.append((kind, index, index + 1))
+    return spans
+
+
 # offset-labels
 
 

@@ -126,7 +126,7 @@ wrong("answer-feature", "eos-unlabelled", "when to stop")(
 wrong("answer-feature", "shifted", "one place early")(
     relabelled(lambda input_ids, labels: [*labels[1:], -100])
 )
-wrong("answer-feature", "length", "should have")(
+wrong("answer-feature", "cut-though-it-fits", "starts below 0")(
     lambda p, a, e, n: joined(p[len(p) + len(a) + 1 - n :], [*a, e])
 )
 

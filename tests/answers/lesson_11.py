@@ -167,6 +167,18 @@ def never_resets_the_width(order, lengths, max_tokens):
     return batches
 
 
+@wrong("token-batches", "over-budget", "opens a new batch")
+def forgets_the_opener(order, lengths, max_tokens):
+    batches, longest = [[]], 0
+    for index in order:
+        longest = max(longest, lengths[index])
+        if batches[-1] and (len(batches[-1]) + 1) * longest > max_tokens:
+            batches.append([])
+            longest = 0
+        batches[-1].append(index)
+    return batches
+
+
 # first-fit
 
 
@@ -294,3 +306,9 @@ wrong("block-mask", "blind-to-itself", "at itself")(lambda p: together(p).tril(-
 wrong("block-mask", "positions-compared", "which sample")(lambda p: p[:, :, None] >= p[:, None])
 wrong("block-mask", "inverted", "opposite")(lambda p: ~together(p).tril())
 wrong("block-mask", "device", "on the CPU")(lambda p: together(p.cpu()).tril())
+
+
+@wrong("block-mask", "first-row-for-all", "boundaries of its own")
+def from_the_first_row(position_ids):
+    sample = (position_ids[0] == 0).cumsum(0)
+    return (sample[:, None] == sample).tril().expand(len(position_ids), -1, -1)

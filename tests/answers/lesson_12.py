@@ -277,3 +277,13 @@ wrong("mixup-collate", "wrong-weights", "near 0.06")(mixup_with(lambda alpha: be
 wrong("mixup-collate", "shape", "cannot be blended")(
     mixup_with(mix_targets=lambda t, w: rolled(t.argmax(1), w))
 )
+
+
+@wrong("mixup-collate", "weight-overwritten", "must be added")
+def writes_both_weights(samples, num_classes, alpha):
+    images, labels = default_collate(samples)
+    weight, partners = random.betavariate(alpha, alpha), torch.randperm(len(labels))
+    targets, rows = torch.zeros(len(labels), num_classes), torch.arange(len(labels))
+    targets[rows, labels] = weight
+    targets[rows, labels[partners]] = 1 - weight
+    return weight * images + (1 - weight) * images[partners], targets

@@ -224,6 +224,18 @@ wrong("caption-collate", "padding-compared", "before you pad")(
 )
 
 
+wrong("caption-collate", "strings-compared", "same ids")(
+    captions_with(
+        matches=lambda texts, *_: torch.tensor(
+            [[a.lower() == b.lower() for a in texts] for b in texts]
+        )
+    )
+)
+wrong("caption-collate", "values", "Every 0 has become 1")(
+    captions_with(input_ids=lambda texts, ids, pad_id: ids.masked_fill(ids == 0, pad_id))
+)
+
+
 # choice-collate
 
 

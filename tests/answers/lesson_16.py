@@ -296,3 +296,10 @@ wrong("capstone-predict", "plan-ignored", "not those of the plan")(
 wrong("capstone-predict", "device", "GPU")(
     carefully(lambda m, fs, plan, c, d: restored(m, fs, plan, c, "cpu"))
 )
+
+
+@wrong("capstone-predict", "training-mode", "in every part")
+@torch.no_grad()
+def sets_only_the_flag(model, *given):
+    model.training = False
+    return restored(model, *given)

@@ -143,3 +143,18 @@ def test_hints_climb_and_the_worked_answer_stands_in(capsys):
         "Using the worked last_state until yours passes.",
         "Using your last_state.",
     ]
+
+
+@pytest.mark.parametrize(
+    ("expected", "got", "words"),
+    [
+        ([1, 4, 6], [1, 6], "Yours lacks 4."),
+        ([1], [3, 1, 3], "Yours also has 3, 3."),
+        (torch.tensor([0.5, 1.5]), torch.tensor([0.0, 1.0]), "fractions are gone"),
+        (torch.tensor(0.5), torch.tensor(0.7), "check the axis"),
+        (0.1, 0.1 + 1e-9, "should be 0.1, but yours is 0.100000001"),
+    ],
+)
+def test_a_symptom_that_no_exercise_names_still_gets_a_cause(expected, got, words):
+    exercise = Exercise(id="any", expected=lambda: expected, tolerance=0)
+    assert words in " ".join(judge_exercise(exercise, lambda: got).message.split())

@@ -84,6 +84,13 @@ def test_padding_share_is_over_all_batches():
     assert report.ok and report.padding_share == 0.2
 
 
+def test_a_loader_without_a_tokenizer_hears_nothing_of_generating():
+    loader = DataLoader(
+        [{"input_ids": [1] * n} for n in (1, 2)], 2, collate_fn=PadCollator(mask=True)
+    )
+    assert [f.rule for f in audit(loader, progress=False).findings] == ["padding-share"]
+
+
 def test_an_endless_stream_stops_at_the_limit():
     report = audit(DataLoader(Stream(itertools.count), 4), max_batches=5, progress=False)
     assert report.ok and "first 5 batches" in str(report)

@@ -328,6 +328,7 @@ HEALTHY = {
     "pops-labels": (tokens(label=[0, 1, 0, 1]), pops_labels),
     "next-token": (table(input_ids=IDS), lambda b: PadCollator(lengths=True)([{"input_ids": r[:-1], "labels": r[1:]} for r in column(b, "input_ids")])),
     "cut-then-padded": ([(T([7, 8, 9, 0]), 0)], PadCollator(max_length=3, multiple_of=4, lengths=True, mask=True)),
+    "cut-with-like-steps": ([(T([0, 0, 0, 0, 9, 1]), 0)], PadCollator(max_length=5, multiple_of=4, mask=True)),
     "remade-and-padded-alone": (PAIRS, lambda b: PadCollator(multiple_of=4, lengths=True, mask=True)([(x + 1, y) for x, y in b])),
     "text-to-a-multiple": (TEXTS, tokenizing(pad_to_multiple_of=8)),
     "text-sorted-together": (TEXTS, lambda b: tokenizing()(sorted(b, key=lambda s: s["text"]))),

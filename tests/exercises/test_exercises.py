@@ -1,10 +1,13 @@
 """What must hold for every exercise. Select a lesson with `-k L06`."""
 
+from random import Random
+
 import pytest
 import torch
 
 from course_lib import judge
 from course_lib._lesson_files import NOTEBOOKS, code_cells, run_answer, worked_source
+from course_lib.checking.nested import tensors_in
 from course_lib.exercises import exercises, lesson_of, lessons
 from tests.answers import EQUIVALENT, RIGHT, WRONG
 from tests.mutants import survivors
@@ -60,6 +63,21 @@ def test_enough_answers_are_on_file(exercise):
     assert len(named) >= 3, f"{file} needs wrong answers with three different diagnoses"
     assert len(exercise.hints) == 3
     assert {mistake.name for mistake in exercise.mistakes} <= named, "a diagnosis is never tested"
+
+
+@pytest.mark.parametrize(
+    "exercise",
+    [e for e in exercises().values() if "pad_id" in next(iter(e.cases(Random(0))))],
+    ids=label,
+)
+def test_a_real_zero_meets_another_pad_id(exercise):
+    """Or else padding with 0, and then replacing every 0 by pad_id, would pass."""
+
+    def has_both(case):
+        results = (tensors_in(exercise.expected(**each)) for each in (case, case | {"pad_id": 0}))
+        return any(not own.equal(other) and (own == 0).any() for own, other in zip(*results))
+
+    assert any(map(has_both, exercise.cases(Random(0))))
 
 
 @every_exercise
