@@ -7,6 +7,7 @@ import numpy as np
 
 from course_lib.doctor import survey
 from course_lib.doctor.evidence import Evidence
+from course_lib.doctor.joined import is_joined, joined_faults, wrong_edge_offsets
 from course_lib.doctor.leaves import (
     LABEL_NAMES,
     Path,
@@ -37,8 +38,13 @@ def changed_values(
     elif out.dtype.kind in "iu" and flat.dtype.kind in "iu" and flat.size and _overflows(flat, out):
         message = f"Its values do not fit the batch's dtype, {out.dtype}, and have wrapped round."
         yield finding("error", "overflow", path, message, "Use int64.")
-    elif equal(flat, out.ravel()) or _is_joined(rows, out):
-        yield from _joined(evidence, path, rows, out)
+    elif out.dtype.kind == "f" and flat.dtype.kind in "iu" and flat.size and _rounds(flat, out):
+        message = f"Its whole numbers are too large for {out.dtype}, and have been rounded."
+        fix = "Keep ids as int64. `torch.Tensor(...)` makes floats, and `torch.tensor` does not."
+        is_id = name_of(path).endswith(("id", "ids"))
+        yield finding("error" if is_id else "note", "rounded", path, message, fix)
+    elif is_joined(rows, out):
+        yield from joined_faults(evidence, path, rows, out)
     elif name_of(path) in LABEL_NAMES and (flat == -100).any() and _unmasks(rows, out):
         message = "The collator has overwritten your labels: positions that you set to -100 count."
         fix = "Use a collator that keeps them: `CausalLMCollator` or `DataCollatorForSeq2Seq`."
@@ -47,10 +53,10 @@ def changed_values(
         ends = {row[-1] for row in rows}
         if len(ends) == 1 and set(ignored) == ends and len(ignored) >= len(rows):
             yield pad_is_eos(ends.pop())
-    elif misplaced := _misplaced(evidence, path, column, out) or _edges_past_the_nodes(
-        evidence, path, out
-    ):
+    elif misplaced := _misplaced(evidence, path, column, out):
         yield misplaced
+    elif edges := wrong_edge_offsets(evidence, path, rows, out):
+        yield edges
     else:
         message = "Its values in the batch are not those of the samples."
         fix = "That is right if the collator is meant to shift, scale, mask or augment them."
@@ -94,62 +100,14 @@ def _is_cast(rows: list[np.ndarray], out: np.ndarray) -> bool:
     )
 
 
+def _rounds(flat: np.ndarray, out: np.ndarray) -> bool:
+    rounded = flat.astype(out.dtype)
+    return bool((rounded.astype(np.float64) != flat).any() and np.isin(rounded, out).all())
+
+
 def _overflows(flat: np.ndarray, out: np.ndarray) -> bool:
     wrapped = flat.astype(out.dtype)
     return bool((wrapped != flat).any() and np.isin(wrapped, out).all())
-
-
-def _is_joined(rows: list[np.ndarray], out: np.ndarray) -> bool:
-    fit = all(row.ndim == out.ndim == 2 and len(row) == len(out) for row in rows)
-    return fit and equal(np.concatenate(rows, axis=1), out)
-
-
-def _joined(evidence: Evidence, path: Path, rows: list[Any], out: np.ndarray) -> Iterator[Finding]:
-    shapes, own = {row.shape for row in rows}, list(rows[0].shape)
-    has_boundaries = any(
-        word in name_of(output)
-        for output in evidence.outputs
-        for word in ("position", "offset", "len", "batch", "ptr", "seq_idx")
-    )
-    if "edge" in name_of(path) and out.dtype.kind == "i" and 2 in out.shape and len(rows) > 1:
-        message = "The graphs' edges were joined as they are, so all point into the first graph."
-        fix = "Add to each graph's edges the number of nodes before it."
-        yield finding("warning", "edges-not-offset", path, message, fix)
-    elif (
-        len(shapes) == 1
-        and out.ndim == len(own) + 1
-        and sorted(out.shape) == sorted([len(rows), *own])
-    ):
-        message = (
-            f"Samples of shape {own} were reshaped to {list(out.shape)}, which scrambles them."
-        )
-        fix = "Move axes with `permute` or `transpose`. `view` and `reshape` only relabel them."
-        yield finding("warning", "scrambled", path, message, fix)
-    elif len(out) < len(rows) and equal(np.arange(out.size), _positions(evidence)):
-        message = "The samples were joined, but their positions do not start again at each one."
-        fix = "To keep them apart, count each sample's positions from 0, as `PackingCollator` does."
-        yield finding("note", "joined", ("position_ids",), message, fix)
-    elif not has_boundaries and len(out) != len(rows):
-        message = f"The samples were joined end to end, as {list(out.shape)}, with no batch axis."
-        fix = "Use `torch.stack` for a batch axis. If you mean to join them, record the boundaries."
-        is_image = len(shapes) == 1 and len(own) == out.ndim == 3
-        yield finding("warning" if is_image else "note", "joined", path, message, fix)
-
-
-def _positions(evidence: Evidence) -> np.ndarray:
-    positions = as_array(evidence.outputs.get(("position_ids",)))
-    return np.empty(0) if positions is None else positions.ravel()
-
-
-def _edges_past_the_nodes(evidence: Evidence, path: Path, out: np.ndarray) -> Finding | None:
-    nodes = as_array(evidence.outputs.get((*path[:-1], "x")))
-    if name_of(path) != "edge_index" or nodes is None or nodes.ndim != 2 or not out.size:
-        return None
-    if out.max() < len(nodes):
-        return None
-    message = f"An edge points to node {out.max()}, but the batch has only {len(nodes)} nodes."
-    fix = "Add to each graph's edges the number of nodes before it, without its own."
-    return finding("error", "edges-not-offset", path, message, fix)
 
 
 def _label_pairs(rows: list[np.ndarray], out: np.ndarray) -> Iterator[list[tuple[Any, Any]]]:

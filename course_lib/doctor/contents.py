@@ -79,7 +79,8 @@ def _arrangement_faults(evidence: Evidence, trace: Trace) -> Iterator[Finding]:
         yield finding("note", "time-first", path, message, "Pass `batch_first=True` when you pad.")
     if trace.arrangement == "rows" and trace.out.ndim in (2, 3) and trace.out.shape[1] == 1:
         if trace.out.ndim == 3 and trace.out.dtype.kind == "i" and trace.out.shape[2] > 1:
-            yield survey.extra_axis("warning" if name_of(path) else "note", path)
+            is_tokenized = name_of(path).endswith(("ids", "mask", "labels"))
+            yield survey.extra_axis("warning" if is_tokenized else "note", path)
         elif trace.out.ndim == 2 and (
             name_of(path) in (*LABEL_NAMES, "target", "y") or path == (1,)
         ):

@@ -51,6 +51,7 @@ def why_it_raised(samples: Sequence[Any], collate: Collate, error: Exception) ->
         or _field_faults(samples, collate, works, open_records=True)
         or _failing_samples(samples, works)
         or _needs_conversion(samples, works)
+        or _ragged_results(samples, collate)
         or _unexplained(samples)
     )
     said = " ".join(summary(error).split())
@@ -256,6 +257,23 @@ def _needs_conversion(samples: Sequence[Any], works: Works) -> list[Finding]:
         finding("error", "needs-tensors", path, message.format(kind(fields[path][0])), fix)
         for path in needed
     ]
+
+
+def _ragged_results(samples: Sequence[Any], collate: Collate) -> list[Finding]:
+    """As when text is tokenized in the collator, and not padded."""
+    runs = [run(collate, [sample]) for sample in samples]
+    if any(result.error for result in runs):
+        return []
+    for path, column in columns([result.batch for result in runs], True).items():
+        if len(sizes := dict.fromkeys(map(shape, column))) > 1 and None not in sizes:
+            first, second, *_ = (list(size or ()) for size in sizes)
+            message = (
+                f"Each sample collates alone, but one gives this the shape {first}, and another "
+                f"{second}."
+            )
+            fix = "Pad or resize what the collator makes. A tokenizer needs `padding=True`."
+            return [finding("error", "ragged", path, message, fix)]
+    return []
 
 
 def _unexplained(samples: Sequence[Any]) -> list[Finding]:

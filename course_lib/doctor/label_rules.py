@@ -115,22 +115,17 @@ def target_faults(evidence: Evidence, trace: Trace, markers: list[Path]) -> Iter
 def made_labels(evidence: Evidence, masks: list[Path]) -> Iterator[Finding]:
     """Labels of a language model, which the collator makes from the ids."""
     ids, labels = evidence.traces.get(("input_ids",)), as_array(evidence.outputs.get(("labels",)))
-    if labels is None or labels.ndim != 2:
+    if labels is None or labels.ndim != 2 or not labels.size:
         return
     path, counted = ("labels",), labels != -100
-    if not counted.any():
-        others = (run(evidence.collate, evidence.samples, seed).batch for seed in range(1, 9))
-        if all(fingerprint(batch) == fingerprint(evidence.batch) for batch in others):
-            message = "Every label is -100, so the loss is nan and nothing is learnt."
-            fix = "See whether truncation has cut off the part that should be predicted."
-            yield finding("warning", "all-ignored", path, message, fix)
+    yield from _ignored_rows(evidence, counted)
     if not ids or not ids.is_sequence or labels.shape != ids.out.shape or not counted.any():
         return
     real = real_cells(evidence.traces, ids, ids.sides[0])
     is_copy = (labels == ids.out)[counted & real].all() and not ids.altered
     is_shifted = (labels[:, :-1] == ids.out[:, 1:])[(counted & real)[:, :-1]].all()
-    was_traced = any(trace.target == path for trace in evidence.traces.values())
-    is_from_ids = (is_copy or ids.altered or is_shifted) and not was_traced
+    own = next((trace for trace in evidence.traces.values() if trace.target == path), None)
+    is_from_ids = (is_copy or ids.altered or is_shifted) and not own
     if (
         is_from_ids
         and not _marks_the_loss(masks)
@@ -141,6 +136,8 @@ def made_labels(evidence: Evidence, masks: list[Path]) -> Iterator[Finding]:
         yield finding("warning", "padding-in-loss", path, message, _USE_IGNORE)
     yield from _labels_after_masking(ids, labels, counted & real)
     is_pad = real & (ids.out == _pad_id(evidence, ids.filler))
+    if own and own.is_sequence and own.out.shape == real.shape:
+        is_pad &= own.real()  # Labels that came with the samples have padding of their own.
     if (
         is_copy
         and is_pad.any()
@@ -161,3 +158,35 @@ def _labels_after_masking(ids: Trace, labels: np.ndarray, counted: np.ndarray) -
             message = f"Most labels are {token}, the token that hides the real one."
             fix = "Take the labels as a `.clone()` of the ids, before you mask those."
             yield finding("error", "labels-masked", ("labels",), message, fix)
+
+
+def _ignored_rows(evidence: Evidence, counted: np.ndarray) -> Iterator[Finding]:
+    empty = np.flatnonzero(~counted.any(1))
+    others = (run(evidence.collate, evidence.samples, seed).batch for seed in range(1, 9))
+    if not empty.size or any(fingerprint(batch) != fingerprint(evidence.batch) for batch in others):
+        return  # Random masking may leave a row with nothing to predict.
+    fix = "See whether truncation has cut off the part that should be predicted."
+    if len(empty) == len(counted):
+        message = "Every label is -100, so the loss is nan and nothing is learnt."
+        yield finding("warning", "all-ignored", ("labels",), message, fix)
+    else:
+        message = f"Every label of row {empty[0]} is -100, so that row teaches nothing."
+        yield finding("note", "all-ignored", ("labels",), message, fix)
+
+
+def labels_left_behind(evidence: Evidence) -> Iterator[Finding]:
+    """The collator puts a token in front of the ids, and nothing in front of their tags."""
+    ids, labels = (evidence.traces.get((name,)) for name in ("input_ids", "labels"))
+    given = [as_array(value) for value in evidence.fields.get(("input_ids",), [])]
+    if not (ids and labels and given and ids.is_sequence and labels.is_sequence):
+        return
+    is_as_given = all(map(np.array_equal, labels.rows, evidence.fields.get(("labels",), [None])))
+    if not is_as_given or ids.out.shape != labels.out.shape or labels.sides != ("right",):
+        return
+    if _are_classes(labels, ids) and all(
+        old is not None and len(tags) == len(old) and np.array_equal(new[1 : len(old) + 1], old)
+        for old, new, tags in zip(given, ids.rows, labels.rows)
+    ):
+        message = "A token was put in front of the ids, so each tag is now one place too early."
+        fix = "Add -100 to the labels wherever you add a token to the ids."
+        yield finding("error", "out-of-line", ("labels",), message, fix)

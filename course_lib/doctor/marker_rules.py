@@ -7,7 +7,7 @@ import numpy as np
 
 from course_lib.checking.render import count
 from course_lib.doctor.evidence import Evidence
-from course_lib.doctor.leaves import Path, as_array, name_of, shape, shown, with_field
+from course_lib.doctor.leaves import LABEL_NAMES, Path, as_array, name_of, shape, shown, with_field
 from course_lib.doctor.report import Finding, finding
 from course_lib.doctor.runs import fingerprint, run
 from course_lib.doctor.tracing import Trace
@@ -76,13 +76,16 @@ def _words(path: Path) -> set[str]:
     return {word.removesuffix("s") for word in re.split(r"[\W_]+", name_of(path))} - _COMMON_WORDS
 
 
+def _named_by(path: Path, data: list[Trace]) -> list[Trace]:
+    return [trace for trace in data if _words(path) and _words(path) <= _words(trace.target)]
+
+
 def _of_another_field(
     path: Path, data: list[Trace], fits: Callable[[Trace], bool], rule: str
 ) -> Finding | None:
     """`tgt_mask` names the field that it belongs to, and must not be that of `src`."""
-    named = [trace for trace in data if _words(path) and _words(path) <= _words(trace.target)]
-    actual = next(filter(fits, data), None)
-    if len(named) != 1 or actual is None or fits(named[0]):
+    named, actual = _named_by(path, data), next(filter(fits, data), None)
+    if not named or actual is None or any(map(fits, named)):
         return None
     message = (
         f"By its name it goes with {shown(named[0].target)}, but it fits {shown(actual.target)}."
@@ -95,10 +98,17 @@ def _is_mask_of(evidence: Evidence, mask: np.ndarray, trace: Trace) -> bool:
     return any(np.array_equal(mask, cells) for real in truths for cells in (real, ~real))
 
 
+def _is_part_of_labels(trace: Trace) -> bool:
+    """An answer that follows an ignored prompt looks as if it were padded on the left."""
+    return trace.filler == -100 and not is_target(trace.source)
+
+
 def mask_faults(
     evidence: Evidence, path: Path, mask: np.ndarray, data: list[Trace]
 ) -> Iterator[Finding]:
     name = name_of(path)
+    if name.endswith("_attention_mask") and _named_by(path, data):
+        name = "attention_mask"  # of that field
     is_given = path in evidence.fields
     if (is_given and name not in _KEEP_MASKS) or not np.isin(mask, (0, 1)).all():
         return
@@ -107,7 +117,7 @@ def mask_faults(
     ):
         yield stray
         return
-    fitting = [t for t in data if mask.shape == t.out.shape[:2]]
+    fitting = [t for t in data if mask.shape == t.out.shape[:2] and not _is_part_of_labels(t)]
     if name == "attention_mask":
         fitting = [t for t in fitting if not is_target(t.source)]
     # A mask belongs to a field that might be one that could not be traced.
@@ -121,7 +131,12 @@ def mask_faults(
             fix = "Invert it: torch's `key_padding_mask` is true at the padding."
             yield finding("error", "mask", path, message, fix)
         return
-    if any(is_real_plus_end_token(claimed.sum(1), t) and claimed[t.real()].all() for t in fitting):
+    for cells in (claimed,) if name in _KEEP_MASKS else (claimed, ~claimed):
+        if any(is_real_plus_end_token(cells.sum(1), t) and cells[t.real()].all() for t in fitting):
+            return
+    if claimed.all() and any(len(set(t.lengths)) == 1 and t.filler for t in fitting):
+        return  # With rows of one length, a run of added tokens cannot be told from padding.
+    if name not in _KEEP_MASKS and _marks_an_untraced_field(evidence, claimed):
         return
     if any(_is_length_limit(evidence, claimed.sum(1), trace) for trace in fitting):
         return
@@ -156,6 +171,17 @@ def mask_faults(
         wrong_rows = np.flatnonzero((claimed != real).any(1))
         sample = trace.order[wrong_rows[0]] if len(wrong_rows) == 1 else None
         yield finding("error" if name else "warning", "mask", path, message, fix, sample)
+
+
+def _marks_an_untraced_field(evidence: Evidence, mask: np.ndarray) -> bool:
+    """Such as a decoder's inputs, which are cut from the target after it is padded."""
+    return any(
+        not np.isin(array[~padding], array[padding]).any() and len(np.unique(array[padding])) <= 1
+        for path, array in evidence.untraced()
+        if array.shape == mask.shape and array.dtype.kind == "i" and array.max(initial=0) > 1
+        if name_of(path) not in LABEL_NAMES
+        for padding in (mask, ~mask)
+    )
 
 
 def _has_untraced_sequence(evidence: Evidence, mask: np.ndarray) -> bool:

@@ -5,7 +5,12 @@ from collections.abc import Iterator
 import numpy as np
 
 from course_lib.doctor.evidence import Evidence
-from course_lib.doctor.label_rules import labels_out_of_step, made_labels, target_faults
+from course_lib.doctor.label_rules import (
+    labels_left_behind,
+    labels_out_of_step,
+    made_labels,
+    target_faults,
+)
 from course_lib.doctor.leaves import Path, name_of
 from course_lib.doctor.marker_rules import (
     is_target,
@@ -27,6 +32,7 @@ def padding_faults(evidence: Evidence) -> Iterator[Finding]:
     data = [trace for trace in sequences if "mask" not in name_of(trace.source)]
     yield from _out_of_line(sequences)
     yield from labels_out_of_step(evidence, data)
+    yield from labels_left_behind(evidence)
     masks, lengths = masks_in(evidence), lengths_in(evidence)
     is_marked = bool(masks or lengths) or any(map(_counts_items, evidence.outputs))
     for path, mask in masks.items():
@@ -62,9 +68,9 @@ def _out_of_line(sequences: list[Trace]) -> Iterator[Finding]:
             elif not set(trace.sides) & set(other.sides):
                 how = f"is padded on the {trace.sides[0]}, and that one on the {other.sides[0]}"
             else:
-                continue
+                break
             name = other.source[-1]
-            message = f"In the samples it lines up with {name!r}, but in the batch it {how}."
+            message = f"In each sample it lines up with {name!r}, but in the batch it {how}."
             fix = "Pad and truncate all per-token fields to one width, on one side."
             yield finding("error", "out-of-line", trace.source, message, fix)
             break

@@ -43,6 +43,8 @@ def remade_traces(evidence: Evidence) -> dict[Path, Trace]:
 def of_known_length(found: dict[Path, Trace]) -> dict[Path, Trace]:
     """A collator may pad a lone sample too, and then only an attention mask tells how far."""
     mask = found.get(("attention_mask",))
+    if mask and any(row.ndim != 1 or np.count_nonzero(np.diff(row)) > 1 for row in mask.rows):
+        found, mask = {path: t for path, t in found.items() if t is not mask}, None  # It has holes.
 
     def is_known(trace: Trace) -> bool:
         if not trace.is_sequence:

@@ -8,7 +8,7 @@ from course_lib.doctor.evidence import Evidence
 from course_lib.doctor.leaves import as_array, batch_leaves, kind, name_of, shown
 from course_lib.doctor.report import Finding, Severity, finding
 from course_lib.doctor.runs import fingerprint, run
-from course_lib.doctor.tracing import Trace, equal
+from course_lib.doctor.tracing import Trace, equal, namesake
 
 _MUTABLE = ("a dict", "a tensor", "a NumPy array", "a list")
 _OWN_STORAGE = "Give each row its own storage. `[row] * n` is one row n times."
@@ -33,8 +33,9 @@ def kept_state(evidence: Evidence) -> Finding | None:
 
 def row_faults(evidence: Evidence) -> Iterator[Finding]:
     yield from _shared_samples(evidence)
-    yield from _one_row_for_all(evidence)
-    if not evidence.traces:
+    overwritten = list(_one_row_for_all(evidence))
+    yield from overwritten
+    if overwritten or not evidence.traces:
         return
     anchor, *others = evidence.traces.values()
     misaligned = [trace for trace in others if not _in_step(trace, anchor)]
@@ -52,7 +53,7 @@ def row_faults(evidence: Evidence) -> Iterator[Finding]:
         yield finding("error", "overwritten", anchor.source, message, _OWN_STORAGE, lost[0])
     elif lost:
         yield _lost_rows(evidence, anchor, lost)
-    elif not misaligned and anchor.order != sorted(anchor.order):
+    elif not misaligned and sorted(anchor.order) == list(range(len(anchor.rows))) != anchor.order:
         message = "The rows are not in the order of the samples. The fields agree with each other."
         yield finding("note", "reordered", (), message, "Carry an id if you must match them up.")
 
@@ -68,13 +69,16 @@ def _shared_samples(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _one_row_for_all(evidence: Evidence) -> Iterator[Finding]:
-    for path, out in evidence.untraced():
-        if path not in evidence.fields or path in evidence.traces or "mask" in name_of(path):
+    for path, column in evidence.fields.items():
+        trace, target = evidence.traces.get(path), namesake(path, evidence.outputs)
+        out = None if target is None else as_array(evidence.outputs[target])
+        is_whole = trace and (len(set(trace.order)) == len(column) or trace.target != target)
+        if target is None or out is None or is_whole or "mask" in name_of(path):
             continue
         if out.shape[:1] != (len(evidence.samples),) or len(out) < 3 or (out != out[0]).any():
             continue
-        alone = evidence.alone.get(path, [])
-        last = as_array(evidence.fields[path][-1])
+        alone = evidence.alone.get(target, [])
+        last = as_array(column[-1])
         is_last = last is not None and np.array_equal(out[0].ravel()[: last.size], last.ravel())
         if is_last and any(not equal(row, alone[0]) for row in alone):
             message = "Every row is the same, and holds the last sample's values."

@@ -98,7 +98,10 @@ def _shapes_differ(path: Path, column: list[Any]) -> Finding:
     elif ranks == {2, 3}:
         rule, why, fix = "axes", "A grey image often loads without a channel axis.", to_rgb
     elif len(ranks) > 1:
-        rule, why = "axes", "The number of axes differs, as after a bare `.squeeze()`."
+        rule, why = (
+            "axes",
+            "The number of axes differs, as after a bare `.squeeze()`, or in stereo.",
+        )
         fix = "Give it the same axes in every sample, also when it has one item or none."
     elif ranks == {3} and axes in ([0], [2]) and {s[axes[0]] for s in shapes} <= {1, 2, 3, 4}:
         rule, why, fix = "channels", "The channels differ: 1 is grey, 3 RGB and 4 RGBA.", to_rgb

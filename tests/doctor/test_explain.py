@@ -180,6 +180,7 @@ FAULTS = {
     "too-long-for-a-buffer": (PAIRS, fills_a_buffer, "error bad-sample", 0, 1),
     "packed-unsorted": (PAIRS, lambda b: pack_sequence(column(b, 0)), "error unsorted", 0, None),
     "lists-to-pad-sequence": (table(x=IDS, y=range(4)), lambda b: pad_sequence(column(b, "x")), "error needs-tensors", "x", None),
+    "tokenized-unpadded": (TEXTS, lambda b: english()(column(b, "text"), return_tensors="pt"), "error ragged", "input_ids", None),
     "unpacked-as-three": (PAIRS, lambda b: [x for x, _, _ in b], "error unpacking", None, None),
 
     "list-label": ([(x, [0, 1.0, 0]) for x in IMAGES], None, "warning transposed", 1, None),
@@ -223,7 +224,8 @@ FAULTS = {
     "lengths-one-short": (table(x=IDS), padding(lambda b, s: {"lengths": T([2, 5, 1, 3])}), "error lengths", "lengths", None),
     "labels-unsorted": (PAIRS, lambda b: (padded(sorted_by_length(b), 0), T(column(b, 1))), "error misaligned", 1, None),
     "labels-sorted-alone": (table(x=IMAGES, y=[2, 0, 3, 1]), lambda b: default_collate(b) | {"y": T([0, 1, 2, 3])}, "error misaligned", "y", None),
-    "one-row-for-all": (table(x=IMAGES), lambda b: {"x": torch.stack([b[-1]["x"]] * len(b))}, "error overwritten", "x", 0),
+    "one-row-for-all": (table(x=IMAGES), lambda b: {"x": torch.stack([b[-1]["x"]] * len(b))}, "error overwritten", "x", None),
+    "one-row-twice": (table(x=IMAGES), lambda b: default_collate([b[0], *b[:-1]]), "error overwritten", "x", 3),
     "sample-lost": (table(x=IMAGES), lambda b: default_collate(b[:-1]), "warning lost-rows", None, 3),
     "shared-buffer": ([{"x": IMAGES[0]}] * 4, None, "warning shared-sample", None, None),
     "view-for-permute": (table(x=IMAGES), lambda b: {"x": default_collate(b)["x"].view(4, 4, 5, 3)}, "warning scrambled", "x", None),
@@ -256,6 +258,15 @@ FAULTS = {
     "spans-left-padded": (tokens(start_positions=[1, 2, 0, 1]), hf.DataCollatorWithPadding(english("left")), "error span-not-shifted", "start_positions", None),
     "offsets-at-the-ends": (PAIRS, lambda b: {"text": torch.cat(column(b, 0)), "offsets": T([len(x) for x, _ in b]).cumsum(0)}, "warning offsets", "offsets", None),
     "edges-too-far": (table(x=[noise(2, 3)] * 2, edge_index=[T([[0], [1]])] * 2), lambda b: {"x": torch.cat(column(b, "x")), "edge_index": torch.cat([s["edge_index"] + 2 * n for n, s in enumerate(b, 1)], 1)}, "error edges-not-offset", "edge_index", None),
+    "edges-by-the-last-graph": (table(x=[noise(2, 3)] * 3, edge_index=[T([[0], [1]])] * 3), lambda b: {"x": torch.cat(column(b, "x")), "edge_index": torch.cat([s["edge_index"] + 2 * bool(n) for n, s in enumerate(b)], 1)}, "error edges-not-offset", "edge_index", None),
+    "view-and-scale": (table(x=IMAGES), lambda b: {"x": default_collate(b)["x"].view(4, 4, 5, 3) / 255}, "warning scrambled", "x", None),
+    "ids-through-floats": (table(user_id=[2**24 + 1, 5]), lambda b: {"user_id": torch.Tensor(column(b, "user_id"))}, "error rounded", "user_id", None),
+    "crops-and-repeat": (table(x=IMAGES, y=range(4)), lambda b: {"x": torch.cat(column(b, "x")), "y": T(column(b, "y")).repeat(3)}, "error misaligned", "y", None),
+    "last-named-label-for-all": (tokens(label=[0, 1, 2, 3]), padding(lambda b, s: {"label": T([s[-1]["label"]] * len(s))}), "error overwritten", "label", None),
+    "cls-without-a-label": (table(input_ids=IDS, labels=TAGS), lambda b: PadCollator(mask=True)([{"input_ids": [2, *s["input_ids"]], "labels": [*s["labels"], -100]} for s in b]), "error out-of-line", "labels", None),
+    "prefixed-mask-of-ones": (table(chosen_ids=IDS), padding(lambda b, s: {"chosen_attention_mask": b["chosen_ids"] > -1}), "error mask", "chosen_attention_mask", None),
+    "mask-from-the-signal": (table(x=SIGNALS), lambda b: {"x": (x := pad([s["x"] - 0.5 for s in b]).values), "attention_mask": x > 0}, "error mask", "attention_mask", None),
+    "one-row-ignored": (tokens(labels=[[-100] * 3, *IDS[1:]]), padding(), "note all-ignored", "labels", None),
     "positions-run-on": (table(input_ids=IDS), lambda b: {"input_ids": T([[i for s in b for i in s["input_ids"]]]), "position_ids": torch.arange(sum(len(s["input_ids"]) for s in b))[None]}, "note joined", "position_ids", None),
     "long-ones-filtered": (table(x=IDS), lambda b: PadCollator(mask=True)([s for s in b if len(s["x"]) < 6]), "note lost-rows", None, 1),
     "signals-cropped": (table(x=SIGNALS), lambda b: {"x": torch.stack([s["x"][: min(map(len, column(b, "x")))] for s in b])}, "note truncated", "x", 1),
@@ -295,6 +306,11 @@ def mixup(batch):
     return 0.7 * images + 0.3 * images.roll(1, 0), 0.7 * hot + 0.3 * hot.roll(1, 0)
 
 
+def for_a_decoder(batch):
+    ids = pad([[1, *sample["tgt"], 2] for sample in batch]).values
+    return {"tgt_in": ids[:, :-1], "tgt_out": ids[:, 1:], "tgt_key_padding_mask": ids[:, :-1] == 0}
+
+
 def pops_labels(batch):
     labels = [sample.pop("label") for sample in batch]
     return {**hf_padding()(batch), "labels": T(labels)}
@@ -326,6 +342,15 @@ HEALTHY = {
     "mixup": (list(zip(IMAGES, range(4))), mixup),
     "skips-none": ([PAIRS[0], None, PAIRS[1]], lambda b: PadCollator(mask=True)([s for s in b if s])),
     "pops-labels": (tokens(label=[0, 1, 0, 1]), pops_labels),
+    "decoder-inputs": (table(tgt=IDS), for_a_decoder),
+    "decoder-inputs-of-one": (table(tgt=IDS[:1]), for_a_decoder),
+    "one-prompt-and-answer": (table(prompt=IDS[:1], answer=IDS[1:2]), lambda b: padding()(tokens([s["prompt"] + s["answer"] for s in b], labels=[[-100] * 3 + s["answer"] for s in b]))),
+    "no-boxes-at-all": (table(labels=[T([]).long()] * 2), lambda b: {"labels": torch.stack(column(b, "labels"))}),
+    "one-sentence-document": (table(doc=[[[4, 5, 6]]]), lambda b: {"doc": T(column(b, "doc"))}),
+    "graphs": (table(x=[noise(2, 3)] * 2, edge_index=[T([[0], [1]])] * 2), lambda b: {"x": torch.cat(column(b, "x")), "edge_index": torch.cat([s["edge_index"] + 2 * n for n, s in enumerate(b)], 1)}),
+    "crops": (table(x=[noise(2, 3, 4, 4) for _ in range(3)], y=range(3)), lambda b: {"x": torch.cat(column(b, "x")), "y": T(column(b, "y")).repeat_interleave(2)}),
+    "image-tokens-in-front": (table(input_ids=IDS[:1]), lambda b: padding()(tokens([[9] * 4 + s["input_ids"] for s in b]))),
+    "target-like-its-source": (tokens([[1, 0]], labels=[[1]]), hf.DataCollatorForSeq2Seq(english(), pad_to_multiple_of=4)),
     "next-token": (table(input_ids=IDS), lambda b: PadCollator(lengths=True)([{"input_ids": r[:-1], "labels": r[1:]} for r in column(b, "input_ids")])),
     "cut-then-padded": ([(T([7, 8, 9, 0]), 0)], PadCollator(max_length=3, multiple_of=4, lengths=True, mask=True)),
     "cut-with-like-steps": ([(T([0, 0, 0, 0, 9, 1]), 0)], PadCollator(max_length=5, multiple_of=4, mask=True)),
