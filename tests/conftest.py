@@ -4,8 +4,6 @@ from hypothesis import settings
 from course_lib.checking.second_device import second_device
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
-# Hypothesis also draws constants from whichever of our modules are loaded, so the examples shift
-# with the code. Try a new property with `--hypothesis-profile=thorough` before relying on it.
 settings.register_profile("thorough", deadline=None, max_examples=2000, database=None)
 if settings.get_current_profile_name() != "thorough":
     settings.load_profile("seeded")
