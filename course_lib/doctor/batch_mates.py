@@ -14,7 +14,7 @@ def company_faults(evidence: Evidence) -> Iterator[Finding]:
     yield from _key_order(evidence)
     for path, column in evidence.fields.items():
         target = namesake(path, evidence.outputs)
-        if target is None or path in evidence.traces or len(set(map(leaf_bytes, column))) < 2:
+        if target is None or path in evidence.traces:
             continue
         if name_of(path) in LABEL_NAMES and kind(column[0]) == "a string":
             yield from _numbered_in_the_batch(evidence, path, target)
@@ -35,6 +35,7 @@ def _key_order(evidence: Evidence) -> Iterator[Finding]:
         return {path: leaf_bytes(value) for path, value in batch_leaves(batch).items()}
 
     tidy = [{key: sample[key] for key in usual} for sample in samples]
+    # The first comparison rules out a collator with a generator of its own.
     if made_of(tidy) == made_of(tidy) != made_of([dict(sample) for sample in samples]):
         message = (
             f"Its keys come as {list(samples[odd[0]])}, and the others' as {list(usual)}. The "
@@ -45,6 +46,8 @@ def _key_order(evidence: Evidence) -> Iterator[Finding]:
 
 
 def _numbered_in_the_batch(evidence: Evidence, path: Any, target: Any) -> Iterator[Finding]:
+    if len(set(map(leaf_bytes, evidence.fields[path]))) < 2:
+        return
     out, alone = as_array(evidence.outputs[target]), evidence.alone.get(target)
     if out is not None and alone and len(set(map(leaf_bytes, alone))) == 1 and out.std() > 0:
         message = (
@@ -56,13 +59,11 @@ def _numbered_in_the_batch(evidence: Evidence, path: Any, target: Any) -> Iterat
 
 def _first_speaks_for_all(evidence: Evidence, path: Any, target: Any) -> Iterator[Finding]:
     column, samples = evidence.fields[path], evidence.samples
-    other = next((index for index, value in enumerate(column) if value != column[0]), 0)
+    other = next((index for index, value in enumerate(column) if value != column[0]), None)
+    if other is None or evidence.outputs[target] != column[0]:
+        return
     turned = batch_leaves(run(evidence.collate, samples[other:] + samples[:other]).batch)
-    if (
-        other
-        and evidence.outputs[target] == column[0]
-        and leaf_bytes(turned.get(target)) == leaf_bytes(column[other])
-    ):
+    if leaf_bytes(turned.get(target)) == leaf_bytes(column[other]):
         message = (
             f"The batch keeps only the first sample's value, {column[0]}, but another sample has "
             f"{column[other]}."

@@ -43,7 +43,7 @@ def changed_values(
         fix = "Keep ids as int64. `torch.Tensor(...)` makes floats, and `torch.tensor` does not."
         is_id = name_of(path).endswith(("id", "ids"))
         yield finding("error" if is_id else "note", "rounded", path, message, fix)
-    elif is_joined(rows, out):
+    elif is_joined(rows, flat, out):
         yield from joined_faults(evidence, path, rows, out)
     elif name_of(path) in LABEL_NAMES and (flat == -100).any() and _unmasks(rows, out):
         message = "The collator has overwritten your labels: positions that you set to -100 count."

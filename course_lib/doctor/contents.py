@@ -21,8 +21,8 @@ from course_lib.doctor.leaves import (
     with_field,
 )
 from course_lib.doctor.report import Finding, Severity, finding
-from course_lib.doctor.runs import Run, fingerprint, leaf_bytes, run
-from course_lib.doctor.tracing import Trace, namesake
+from course_lib.doctor.runs import Run, leaf_bytes, run
+from course_lib.doctor.tracing import Trace, namesake, own_mask
 
 # Collators use these up or make them afresh.
 _CONSUMED = ("special_tokens_mask", "offset_mapping", "word_ids", "length", "attention_mask")
@@ -92,8 +92,7 @@ def _arrangement_faults(evidence: Evidence, trace: Trace) -> Iterator[Finding]:
 
 
 def _lost_only_padding(evidence: Evidence, trace: Trace) -> bool:
-    mask = evidence.traces.get((*trace.source[:-1], "attention_mask"))
-    if not (mask and mask.is_sequence and np.array_equal(mask.lengths, trace.lengths)):
+    if not (mask := own_mask(evidence.traces, trace)):
         return False
     return sum(map(np.count_nonzero, mask.rows)) == np.count_nonzero(mask.out)
 
@@ -148,8 +147,7 @@ def _dropped(evidence: Evidence, path: Path, column: list[Any]) -> Iterator[Find
     if not path or all(value is None or value is MISSING for value in column):
         return
     # A field that is turned into something else is used, though it cannot be traced.
-    without = run(evidence.collate, [with_field(s, path, MISSING) for s in evidence.samples])
-    if without.error or fingerprint(without.batch) != fingerprint(evidence.batch):
+    if not evidence.is_batch_of([with_field(s, path, MISSING) for s in evidence.samples]):
         return
     is_optional = any(value is MISSING or value is None for value in column)
     if name_of(path) in _CONSUMED and not is_optional:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from course_lib.doctor.leaves import Path, as_array, batch_leaves
-from course_lib.doctor.runs import Collate, run
+from course_lib.doctor.runs import Collate, fingerprint, run
 from course_lib.doctor.tracing import Trace
 
 
@@ -29,6 +29,15 @@ class Evidence:
         for path, value in self.outputs.items():
             if path not in targets and (array := as_array(value)) is not None:
                 yield path, array
+
+    def is_batch_of(self, samples: list[Any], seed: int = 0) -> bool:
+        """Whether these samples, or this seed, give the very same batch."""
+        again = run(self.collate, samples, seed)
+        return again.error is None and fingerprint(again.batch) == self._fingerprint
+
+    @cached_property
+    def _fingerprint(self) -> bytes:
+        return fingerprint(self.batch)
 
     @cached_property
     def alone(self) -> dict[Path, list[np.ndarray]]:

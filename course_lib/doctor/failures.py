@@ -174,10 +174,11 @@ def _field_faults(
         per_token += LABEL_NAMES
     if unequal := list(survey.out_of_step(fields, per_token)):
         return unequal
-    if not mends(repairs):
+    if not (is_mended := mends(repairs)):
         # What cannot be a tensor, such as text or a PIL image, may be what this collator converts.
         repairs = [repair for repair in repairs if repair.cause.rule != "unusable"]
-    if mends(repairs):
+        is_mended = mends(repairs)
+    if is_mended:
         # Ids and their mask can only be left ragged together, so those go back as a group first.
         groups = [
             [r for r in repairs if r.sizes == sizes]
@@ -225,8 +226,7 @@ def _failing_samples(samples: Sequence[Any], works: Works) -> list[Finding]:
     message = f"This sample fails by itself, while {len(samples) - len(failing)} others collate."
     if path in leaves(bad):
         message += f" Its value is {leaves(bad)[path]!r:.60}."
-    fix = "Mend or filter out this sample, or teach the collate function to handle it."
-    return [finding("error", "bad-sample", path, message, fix, failing[0])]
+    return [finding("error", "bad-sample", path, message, survey.MEND_IT, failing[0])]
 
 
 def _needs_conversion(samples: Sequence[Any], works: Works) -> list[Finding]:

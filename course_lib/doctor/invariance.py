@@ -35,7 +35,7 @@ def padding_invariance(
     if len(samples) < 2:
         raise ValueError("padding_invariance needs at least two samples, of different lengths.")
 
-    def outputs_for(chosen: list[Any]) -> tuple[dict[Path, torch.Tensor], Any]:
+    def rows_for(chosen: list[Any], axis: int) -> tuple[dict[Path, torch.Tensor], Any]:
         with own_randomness(0):  # A collator that augments must not be taken for a leak.
             batch = collate_fn([duplicate(sample) for sample in chosen])
         traces = trace_fields(columns(chosen, True), leaves(batch, True))
@@ -47,17 +47,9 @@ def padding_invariance(
             batch = to_device(batch, weight.device)
         found = leaves((forward or _call)(model, batch), True)
         return {
-            path: value.detach().cpu().double()
+            path: value.detach().cpu().double().movedim(axis, 0)
             for path, value in found.items()
-            if isinstance(value, torch.Tensor)
-        }, trace
-
-    def rows_for(chosen: list[Any], axis: int) -> tuple[dict[Path, torch.Tensor], Any]:
-        outputs, trace = outputs_for(chosen)
-        return {
-            path: value.movedim(axis, 0)
-            for path, value in outputs.items()
-            if value.shape[axis : axis + 1] == (len(chosen),)
+            if isinstance(value, torch.Tensor) and value.shape[axis : axis + 1] == (len(chosen),)
         }, trace
 
     with _evaluating(model), torch.no_grad():

@@ -13,9 +13,8 @@ from course_lib.doctor.tracing import equal
 _FEWEST_VALUES = 16  # Fewer may lie on a line by chance.
 
 
-def is_joined(rows: list[np.ndarray], out: np.ndarray) -> bool:
-    """The values lie in the batch in the order that they had in the samples."""
-    flat = np.concatenate([row.ravel() for row in rows])
+def is_joined(rows: list[np.ndarray], flat: np.ndarray, out: np.ndarray) -> bool:
+    """The values lie in the batch in the order that they had in the samples, which is `flat`."""
     if all(row.ndim == out.ndim == 2 and len(row) == len(out) for row in rows) and equal(
         np.concatenate(rows, axis=1), out
     ):

@@ -11,7 +11,7 @@ from course_lib.doctor.evidence import Evidence
 from course_lib.doctor.leaves import LABEL_NAMES, Path, as_array, name_of
 from course_lib.doctor.marker_rules import TARGET_WORDS, is_real_plus_end_token, real_cells
 from course_lib.doctor.report import Finding, finding
-from course_lib.doctor.runs import fingerprint, run
+from course_lib.doctor.runs import run
 from course_lib.doctor.tracing import Trace
 
 _USE_IGNORE = "Pad labels with -100, which the loss skips, or mask the loss."
@@ -88,28 +88,24 @@ def _padded_beforehand(evidence: Evidence, trace: Trace) -> Iterator[Finding]:
 
 
 def target_faults(evidence: Evidence, trace: Trace, markers: list[Path]) -> Iterator[Finding]:
-    if trace.out.ndim != 2 or trace.out.dtype.kind != "i":
+    if trace.out.ndim != 2 or trace.out.dtype.kind != "i" or _marks_the_loss(markers):
         return
     real = real_cells(evidence.traces, trace, trace.sides[0])
     counted = trace.out[~real][trace.out[~real] != -100]
-    if _marks_the_loss(markers):
-        return
     if not counted.size:
         yield from _padded_beforehand(evidence, trace)
-    else:
-        filler = counted.flat[0]
-        message = (
-            f"Its padding is {filler}, not -100, so {counted.size} padded cells count in the loss."
-        )
-        is_class = filler in trace.out[real]
-        # Hugging Face's models take `labels` and never mask the loss. Other code may.
-        is_fault = filler >= 0 and (name_of(trace.target) == "labels" or (is_class and not markers))
-        if is_class:
-            message += f" {filler} is also a real label."
-        fix = _USE_IGNORE if is_fault else f"Mask the loss, or give it `ignore_index={filler}`."
-        yield finding(
-            "warning" if is_fault else "note", "padding-in-loss", trace.source, message, fix
-        )
+        return
+    filler = counted.flat[0]
+    message = (
+        f"Its padding is {filler}, not -100, so {counted.size} padded cells count in the loss."
+    )
+    is_class = filler in trace.out[real]
+    # Hugging Face's models take `labels` and never mask the loss. Other code may.
+    is_fault = filler >= 0 and (name_of(trace.target) == "labels" or (is_class and not markers))
+    if is_class:
+        message += f" {filler} is also a real label."
+    fix = _USE_IGNORE if is_fault else f"Mask the loss, or give it `ignore_index={filler}`."
+    yield finding("warning" if is_fault else "note", "padding-in-loss", trace.source, message, fix)
 
 
 def made_labels(evidence: Evidence, masks: list[Path]) -> Iterator[Finding]:
@@ -162,8 +158,7 @@ def _labels_after_masking(ids: Trace, labels: np.ndarray, counted: np.ndarray) -
 
 def _ignored_rows(evidence: Evidence, counted: np.ndarray) -> Iterator[Finding]:
     empty = np.flatnonzero(~counted.any(1))
-    others = (run(evidence.collate, evidence.samples, seed).batch for seed in range(1, 9))
-    if not empty.size or any(fingerprint(batch) != fingerprint(evidence.batch) for batch in others):
+    if not empty.size or not all(evidence.is_batch_of(evidence.samples, n) for n in range(1, 9)):
         return  # Random masking may leave a row with nothing to predict.
     fix = "See whether truncation has cut off the part that should be predicted."
     if len(empty) == len(counted):

@@ -9,8 +9,7 @@ from course_lib.checking.render import count
 from course_lib.doctor.evidence import Evidence
 from course_lib.doctor.leaves import LABEL_NAMES, Path, as_array, name_of, shape, shown, with_field
 from course_lib.doctor.report import Finding, finding
-from course_lib.doctor.runs import fingerprint, run
-from course_lib.doctor.tracing import Trace
+from course_lib.doctor.tracing import Trace, own_mask
 
 TARGET_WORDS = ("label", "tag", "target")
 _KEEP_MASKS = ("attention_mask", "input_mask", "decoder_attention_mask")
@@ -24,13 +23,8 @@ def is_target(path: Path) -> bool:
 
 def real_cells(traces: dict[Path, Trace], trace: Trace, side: str) -> np.ndarray:
     """Samples that were padded beforehand say so in their own attention mask."""
-    real, own = trace.real(side), traces.get((*trace.source[:-1], "attention_mask"))
-    if (
-        own
-        and own.is_sequence
-        and own.out.shape == real.shape
-        and (own.lengths == trace.lengths).all()
-    ):
+    real, own = trace.real(side), own_mask(traces, trace)
+    if own and own.out.shape == real.shape:
         return real & ~(own.real() & (own.out == 0))
     return real
 
@@ -69,7 +63,7 @@ def _is_length_limit(evidence: Evidence, claimed: np.ndarray, trace: Trace) -> b
     if not all(map(shape, column)) or limit >= max(map(len, column)):
         return False
     cut = [with_field(s, trace.source, v[:limit]) for s, v in zip(evidence.samples, column)]
-    return fingerprint(run(evidence.collate, cut).batch) == fingerprint(evidence.batch)
+    return evidence.is_batch_of(cut)
 
 
 def _words(path: Path) -> set[str]:
@@ -131,14 +125,7 @@ def mask_faults(
             fix = "Invert it: torch's `key_padding_mask` is true at the padding."
             yield finding("error", "mask", path, message, fix)
         return
-    for cells in (claimed,) if name in _KEEP_MASKS else (claimed, ~claimed):
-        if any(is_real_plus_end_token(cells.sum(1), t) and cells[t.real()].all() for t in fitting):
-            return
-    if claimed.all() and any(len(set(t.lengths)) == 1 and t.filler for t in fitting):
-        return  # With rows of one length, a run of added tokens cannot be told from padding.
-    if name not in _KEEP_MASKS and _marks_an_untraced_field(evidence, claimed):
-        return
-    if any(_is_length_limit(evidence, claimed.sum(1), trace) for trace in fitting):
+    if _may_be_right(evidence, claimed, fitting, is_keep_mask=name in _KEEP_MASKS):
         return
     real, trace = truths[0], fitting[0]
     if any(np.array_equal(claimed, ~truth) for truth in truths):
@@ -171,6 +158,20 @@ def mask_faults(
         wrong_rows = np.flatnonzero((claimed != real).any(1))
         sample = trace.order[wrong_rows[0]] if len(wrong_rows) == 1 else None
         yield finding("error" if name else "warning", "mask", path, message, fix, sample)
+
+
+def _may_be_right(
+    evidence: Evidence, claimed: np.ndarray, fitting: list[Trace], is_keep_mask: bool
+) -> bool:
+    """The mask differs from the traces, but it may be they that are mistaken."""
+    for cells in (claimed,) if is_keep_mask else (claimed, ~claimed):
+        if any(is_real_plus_end_token(cells.sum(1), t) and cells[t.real()].all() for t in fitting):
+            return True
+    if claimed.all() and any(len(set(t.lengths)) == 1 and t.filler for t in fitting):
+        return True  # With rows of one length, a run of added tokens cannot be told from padding.
+    if not is_keep_mask and _marks_an_untraced_field(evidence, claimed):
+        return True
+    return any(_is_length_limit(evidence, claimed.sum(1), trace) for trace in fitting)
 
 
 def _marks_an_untraced_field(evidence: Evidence, mask: np.ndarray) -> bool:

@@ -57,7 +57,7 @@ def _fails_alone(
     is_cuttable = kind(value) != "a PIL image" and len(value) > longest
     cuts = [value[:longest], value[-longest:]] if is_cuttable else []
     message = f"This sample fails by itself, while others collate. Its value is {value!r:.60}."
-    fix = "Mend or filter out this sample, or teach the collate function to handle it."
+    fix = survey.MEND_IT
     if 0 in (shape(value) or ()):
         message, fix = "It is empty, which this collator cannot take.", "Filter out empty samples."
     elif cuts and all(works([with_field(samples[index], path, cut)]) for cut in cuts):

@@ -8,7 +8,7 @@ import numpy as np
 from course_lib.doctor.evidence import Evidence
 from course_lib.doctor.leaves import Path, as_array, batch_leaves, name_of
 from course_lib.doctor.runs import leaf_bytes, run
-from course_lib.doctor.tracing import Trace, trace_fields
+from course_lib.doctor.tracing import Trace, own_mask, trace_fields
 
 _BOOKKEEPING = ("mask", "len", "size", "position", "offset", "index", "num_")
 
@@ -44,12 +44,12 @@ def of_known_length(found: dict[Path, Trace]) -> dict[Path, Trace]:
     """A collator may pad a lone sample too, and then only an attention mask tells how far."""
     mask = found.get(("attention_mask",))
     if mask and any(row.ndim != 1 or np.count_nonzero(np.diff(row)) > 1 for row in mask.rows):
-        found, mask = {path: t for path, t in found.items() if t is not mask}, None  # It has holes.
+        found = {path: t for path, t in found.items() if t is not mask}  # It has holes.
 
     def is_known(trace: Trace) -> bool:
         if not trace.is_sequence:
             return False
-        if mask and mask.is_sequence and np.array_equal(mask.lengths, trace.lengths):
+        if own_mask(found, trace):
             return True
         ends = [row.flat[end] for row in trace.rows if row.size for end in (0, -1)]
         return trace.filler is not None and trace.filler not in ends

@@ -10,6 +10,7 @@ from course_lib.doctor.leaves import LABEL_NAMES, Path, as_array, kind, name_of,
 from course_lib.doctor.report import Finding, Severity, finding
 
 _TOKEN_FIELDS = ("input_ids", "attention_mask", "token_type_ids")
+MEND_IT = "Mend or filter out this sample, or teach the collate function to handle it."
 PAD_IT = "Pad this field in the collate function, for instance with `course_lib.PadCollator`."
 
 

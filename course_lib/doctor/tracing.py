@@ -54,6 +54,13 @@ class Trace:
         return padding.flat[0].item() if padding.size else None
 
 
+def own_mask(traces: dict[Path, Trace], trace: Trace) -> Trace | None:
+    """The attention mask that came with this field, if each sample has them at one length."""
+    mask = traces.get((*trace.source[:-1], "attention_mask"))
+    lines_up = mask and mask.is_sequence and np.array_equal(mask.lengths, trace.lengths)
+    return mask if lines_up else None
+
+
 def _distinctness(path: Path, rows: Sequence[np.ndarray | None]) -> tuple[bool, int]:
     """How well a field tells its rows apart."""
     return "mask" not in name_of(path), sum(row.size for row in rows if row is not None)

@@ -1,7 +1,7 @@
 """Runs a loader's real workers, to see what only they do: repeat items and random numbers."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any, NamedTuple
@@ -28,10 +28,13 @@ USED_UP = finding(
 
 class Sighting(NamedTuple):
     worker: int
-    samples: list[bytes]
+    fields: list[dict[Path, bytes]]
     batch: bytes
     error: str
-    fields: list[dict[Path, bytes]]
+
+    @property
+    def samples(self) -> list[Hashable]:
+        return [tuple(prints.items()) for prints in self.fields]
 
 
 @dataclass(frozen=True)
@@ -43,13 +46,12 @@ class _Spy:
 
     def __call__(self, samples: Any) -> Sighting:
         info = get_worker_info()
-        listed = samples if self.is_batched else [samples]
-        prints, fields = list(map(fingerprint, listed)), list(map(field_prints, listed))
+        fields = [field_prints(sample) for sample in (samples if self.is_batched else [samples])]
         try:
             batch, error = fingerprint(self.collate(samples)), ""
         except Exception as raised:
             batch, error = b"", summary(raised)
-        return Sighting(info.id if info else 0, prints, batch, error, fields)
+        return Sighting(info.id if info else 0, fields, batch, error)
 
 
 def _twin(loader: DataLoader, is_batched: bool = True, **sampling: Any) -> DataLoader:
@@ -73,7 +75,7 @@ def stream_faults(loader: DataLoader, max_batches: int) -> Iterator[Finding]:
     twin = _twin(loader, loader.batch_size is not None, batch_size=loader.batch_size)
     sightings = list(islice(twin, max_batches))
     yield from _raised_in_worker(sightings)
-    seen: dict[int, Counter[bytes]] = defaultdict(Counter)
+    seen: dict[int, Counter[Hashable]] = defaultdict(Counter)
     for sighting in sightings:
         seen[sighting.worker].update(sighting.samples)
     if len(seen) > 1:
@@ -105,7 +107,7 @@ def _repeated_fields(sightings: list[Sighting]) -> Iterator[Finding]:
             yield finding("warning", "repeated-items", path, message, _SHARD)
 
 
-def _items(sightings: list[Sighting], worker: int) -> list[bytes]:
+def _items(sightings: list[Sighting], worker: int) -> list[Hashable]:
     return [
         item for sighting in sightings if sighting.worker == worker for item in sighting.samples
     ]

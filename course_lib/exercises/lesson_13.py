@@ -466,9 +466,8 @@ def _matches_by(keys: Callable[[Trial], list[Any]]) -> Callable[[Trial], bool]:
     return applies
 
 
-def _captions(tidy: Callable[[str], str], trial: Trial) -> list[str]:
-    return [tidy(caption) for _, caption in trial.inputs["samples"]]
-
+_BY_TEXT = _matches_by(lambda t: [caption for _, caption in t.inputs["samples"]])
+_BY_LOWER_CASE = _matches_by(lambda t: [caption.lower() for _, caption in t.inputs["samples"]])
 
 CAPTION_COLLATE = Exercise(
     id="caption-collate",
@@ -480,9 +479,7 @@ CAPTION_COLLATE = Exercise(
             "strings-compared",
             "You compare the strings. These two differ, but they have the same ids, and the ids "
             "are all that the model sees.",
-            when=lambda t: any(
-                _matches_by(partial(_captions, tidy))(t) for tidy in (str, str.lower)
-            ),
+            when=lambda t: _BY_TEXT(t) or _BY_LOWER_CASE(t),
         ),
         Mistake(
             "diagonal-only",

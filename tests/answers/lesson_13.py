@@ -35,6 +35,13 @@ def with_the_library(samples, alphabet):
     return [audio.values, audio.lengths, text.values[text.mask].long(), text.lengths]
 
 
+@wrong("ctc-collate", "values", "targets")
+def looks_up_behind_a_blank(samples, alphabet):
+    waves, lengths, _, counts = with_the_library(samples, alphabet)
+    ids = [("_" + alphabet).index(character) for _, text in samples for character in text]
+    return waves, lengths, torch.tensor(ids, dtype=torch.int64), counts
+
+
 def speech_with(first_id=1, join=torch.cat, measure=len):
     def ctc_collate(samples, alphabet):
         waves, texts = zip(*samples)
