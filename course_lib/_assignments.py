@@ -98,6 +98,22 @@ def cases_file(checks_file: Path) -> Path:
     return checks_file.with_suffix(".pt")
 
 
+def handout_data(checks_file: Path) -> list[str]:
+    """The names of the data files that came with a handout."""
+    stored = _stored(checks_file) if cases_file(checks_file).is_file() else {}
+    names = stored.get("data", [])
+    if lacking := [name for name in names if not (checks_file.parent / name).is_file()]:
+        raise FileNotFoundError(f"{lacking[0]} must be beside {checks_file.name}.")
+    return names
+
+
+def _stored(checks_file: Path) -> dict[str, Any]:
+    stored = torch.load(cases_file(checks_file), weights_only=True)
+    if stored["format"] > CASES_FORMAT:
+        raise ValueError("This handout was made by a newer workbook. Update yours.")
+    return stored
+
+
 def handout_exercises(checks_file: Path) -> list[Exercise]:
     """A handout has no worked answers, only what they gave for the cases of one seed."""
     exercises = defined_in(checks_file)
@@ -107,9 +123,7 @@ def handout_exercises(checks_file: Path) -> list[Exercise]:
         raise FileNotFoundError(
             f"{cases_file(checks_file).name} must be beside {checks_file.name}."
         )
-    stored = torch.load(cases_file(checks_file), weights_only=True)
-    if stored["format"] > CASES_FORMAT:
-        raise ValueError("This handout was made by a newer workbook. Update yours.")
+    stored = _stored(checks_file)
     return [
         _with_results(e, stored["cases"][e.id]) if e.id in stored["cases"] else e for e in exercises
     ]

@@ -1,12 +1,14 @@
 """The `workbook` command. Each subcommand imports what it needs, so `--help` is instant."""
 
 import argparse
+import codecs
 import contextlib
 import os
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import fields
 from pathlib import Path
+from typing import Any
 
 from course_lib._lesson_files import ROOT, find_lesson
 from course_lib._progress import read_progress
@@ -21,9 +23,7 @@ from course_lib._workspace import (
 )
 from course_lib.display.output import print_safely
 from course_lib.display.progress import next_step, progress_view
-
-# The grader's limits, which `check` shares so that it sees what `grade` will.
-TIMEOUT, TIME_LIMIT, MEMORY_MB = 30.0, 300, 2048
+from course_lib.grading.options import Limits, Options
 
 
 def _start(options: argparse.Namespace) -> int:
@@ -50,7 +50,7 @@ def _check(options: argparse.Namespace) -> int:
         with contextlib.suppress(ValueError):  # It names no lesson either.
             name = find_lesson(options.file.name).file
             path = find_folder(options.folder) / name
-    return 0 if preview(path, TIMEOUT, TIME_LIMIT, MEMORY_MB) else 1
+    return 0 if preview(path) else 1
 
 
 def _reset(options: argparse.Namespace) -> int:
@@ -89,21 +89,16 @@ def _build(options: argparse.Namespace) -> int:
 def _release(options: argparse.Namespace) -> int:
     from course_lib.authoring.release import release
 
-    print_safely(f"Wrote to {options.out}: {', '.join(release(options.lessons, options.out))}")
+    for line in release(options.lessons, options.out, options.homework):
+        print_safely(line)
     return 0
 
 
 def _grade(options: argparse.Namespace) -> int:
-    from course_lib.grading.grade import Options, grade
+    from course_lib.grading.grade import grade
 
-    own = []
-    if options.assignment:
-        from course_lib.authoring.release import read_assignment
-
-        own = [read_assignment(source) for source in options.assignment]
-    options.time_limit = options.time_limit or max(TIME_LIMIT, 10 * options.timeout)
     try:
-        grade(Options(**{f.name: getattr(options, f.name) for f in fields(Options)}), own)
+        grade(Options(**{f.name: getattr(options, f.name) for f in fields(Options)}))
     except KeyboardInterrupt:
         print("\nStopped. The same command carries on from here.", file=sys.stderr)
         raise
@@ -124,21 +119,58 @@ def _within(kind: Callable[[str], float], lowest: float, highest: float) -> Call
     return number
 
 
+def _encoding(name: str) -> str:
+    try:
+        "".encode(name)
+    except LookupError:
+        raise argparse.ArgumentTypeError(f"{name} is not an encoding, such as cp1252") from None
+    return codecs.lookup(name).name
+
+
 def _add_grade_options(grade: argparse.ArgumentParser) -> None:
-    add = grade.add_argument
     seconds, megabytes = _within(float, 0.1, 86400), _within(int, 64, 2**20)
+    file: dict[str, Any] = {"type": _path, "metavar": "FILE"}
+    several: dict[str, Any] = {"action": "append", "default": []}
+    encoding: dict[str, Any] = {"type": _encoding, "metavar": "NAME"}
+
+    add = grade.add_argument
     add("path", type=_path, metavar="PATH", help="a notebook, a folder or a zip")
     add("--out", type=_path, required=True, metavar="DIR", help="where the grades go")
-    add("--assignment", type=_path, action="append", metavar="SOURCE", help="one of your own")
-    add("--hidden", type=_path, action="append", default=[], metavar="FILE", help="more cases")
-    add("--roster", type=_path, metavar="FILE", help="a Canvas or Moodle export to fill in")
-    add("--column", metavar="NAME", help="the roster's column, if it has several")
     add("--gradescope", action="store_true", help="PATH is one student's; write results.json")
-    add("--timeout", type=seconds, default=TIMEOUT, metavar="SECONDS", help="per cell (30)")
-    add("--time-limit", type=seconds, metavar="SECONDS", help="each (300, or 10 timeouts)")
-    add("--memory", type=megabytes, default=MEMORY_MB, metavar="MB", help="each (2048)")
-    add("--jobs", type=_within(int, 1, 256), metavar="N", help="at once (one a core)")
-    add("--seed", type=_within(int, 0, 2**32 - 1), metavar="N", help="to reproduce a grade")
+
+    add = grade.add_argument_group("what was set").add_argument
+    add("--homework", **file, help="names the lessons and points (default: what most handed in)")
+    add("--assignment", type=_path, **several, metavar="SOURCE", help="an assignment of your own")
+    add("--hidden", **file, **several, help="more cases, which students do not see")
+
+    add = grade.add_argument_group("the roster").add_argument
+    add("--roster", **file, help="a Canvas or Moodle export, or a class list, to fill in")
+    add("--column", metavar="NAME", help="the roster's column for the scores")
+    add("--student-column", **several, metavar="NAME", help="a class list's column of names or ids")
+    add(
+        "--out-of", type=_within(float, 0.01, 10**6), metavar="N", help="the roster's maximum score"
+    )
+    add("--groups", **file, help="a CSV file that says who is in which group")
+
+    add = grade.add_argument_group("encodings, for files that are not UTF-8").add_argument
+    add("--roster-encoding", **encoding, help="of the roster and the groups, such as cp1252")
+    add("--grades-encoding", **encoding, help="of grades.csv, as your spreadsheet saved it")
+    add("--zip-encoding", **encoding, help="of the names in a zip, such as gbk")
+
+    add = grade.add_argument_group("running").add_argument
+    timeout = f"time for one statement or check (default: {Limits.timeout:g})"
+    time_limit = f"time for one notebook (default: {Limits.time_limit:g}, or 10 timeouts)"
+    memory = f"memory for one notebook (default: {Limits.memory})"
+    add("--timeout", type=seconds, metavar="SECONDS", help=timeout)
+    add("--time-limit", type=seconds, metavar="SECONDS", help=time_limit)
+    add("--memory", type=megabytes, metavar="MB", help=memory)
+    add(
+        "--jobs",
+        type=_within(int, 1, 256),
+        metavar="N",
+        help="notebooks at once (default: one a core)",
+    )
+    add("--seed", type=_within(int, 0, 2**32 - 1), metavar="N", help="draw the cases of that seed")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -175,7 +207,8 @@ def _parser() -> argparse.ArgumentParser:
     build.set_defaults(run=_build)
 
     release = commands.add_parser("release", help="make a handout with no answers in it")
-    release.add_argument("lessons", nargs="+", metavar="NN|SOURCE.py")
+    release.add_argument("lessons", nargs="*", metavar="NN|SOURCE.py", help="what to hand out")
+    release.add_argument("--homework", type=_path, metavar="FILE", help="hand out what this sets")
     release.add_argument("--out", type=_path, required=True, metavar="DIR", help="a new folder")
     release.set_defaults(run=_release)
 

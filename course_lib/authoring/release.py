@@ -1,8 +1,10 @@
 """Makes a handout with no answers in it, from built-in lessons or an instructor's own source."""
 
 import io
+import itertools
+import os
 import pickle
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -13,9 +15,12 @@ import torch
 from course_lib._assignments import CASES_FORMAT, Assignment, cases_file, defined_in, hidden_cases
 from course_lib._lesson_files import NOTEBOOKS, find_lesson
 from course_lib.authoring.source import INSTALLED_CELL, SourceError, notebooks_from
+from course_lib.checking.exercise import Exercise
 from course_lib.checking.guard import own_randomness
 from course_lib.checking.judging import judge_exercise
 from course_lib.checking.nested import rebuild
+from course_lib.course.homework import Homework, beside_data, homework_text, read_homework
+from course_lib.exercises import exercises, lesson_of, lessons
 
 
 def _beside(source: Path, role: str) -> Path:
@@ -45,11 +50,11 @@ def read_assignment(source: Path) -> Assignment:
     assignment = Assignment(
         source.stem, template, worked, str(_beside(source, "checks")), hidden_files
     )
-    exercises = assignment.exercises()
+    own = assignment.exercises()
     for path in hidden_files:
-        if unknown := set(hidden_cases(Path(path))) - {item.id for item in exercises}:
+        if unknown := set(hidden_cases(Path(path))) - {item.id for item in own}:
             raise SourceError(f"{hidden.name}: there is no exercise {unknown.pop()!r}.")
-    for exercise in [*exercises, *assignment.hidden_checks().values()]:
+    for exercise in [*own, *assignment.hidden_checks().values()]:
         for seed in range(3):
             verdict = judge_exercise(exercise, assignment.worked_answer(exercise), seed)
             if not verdict.passed:
@@ -60,7 +65,7 @@ def read_assignment(source: Path) -> Assignment:
     return assignment
 
 
-def _recorded_cases(assignment: Assignment) -> bytes | None:
+def _recorded_cases(assignment: Assignment, data: Collection[str]) -> bytes | None:
     assert assignment.checks_file
     cases = {}
     for written, exercise in zip(defined_in(Path(assignment.checks_file)), assignment.exercises()):
@@ -68,11 +73,11 @@ def _recorded_cases(assignment: Assignment) -> bytes | None:
             with own_randomness(0):
                 made = exercise.cases(Random(0))
                 cases[exercise.id] = [(c, rebuild(exercise.expected(**rebuild(c)))) for c in made]
-    if not cases:
+    if not cases and not data:
         return None
     stored = io.BytesIO()
     try:
-        torch.save({"format": CASES_FORMAT, "cases": cases}, stored)
+        torch.save({"format": CASES_FORMAT, "cases": cases, "data": list(data)}, stored)
         torch.load(io.BytesIO(stored.getvalue()), weights_only=True)
     except (pickle.PickleError, AttributeError, TypeError):
         raise SourceError(
@@ -82,24 +87,79 @@ def _recorded_cases(assignment: Assignment) -> bytes | None:
     return stored.getvalue()
 
 
-def handout_files(choice: str) -> dict[str, bytes]:
-    """For a lesson's number, or the path of an assignment's source."""
+def _handout(choice: str, data: Collection[str]) -> tuple[dict[str, bytes], Sequence[Exercise]]:
+    """The files and the exercises, for a built-in lesson or the path of an assignment's source."""
     if not choice.endswith(".py"):
-        lesson = NOTEBOOKS / find_lesson(choice).file
-        return {lesson.name: lesson.read_bytes()}
+        lesson = find_lesson(choice)
+        files = {lesson.file: (NOTEBOOKS / lesson.file).read_bytes()}
+        return files, lessons()[lesson.number].exercises
     source, checks = Path(choice), _beside(Path(choice), "checks")
-    recorded = _recorded_cases(read_assignment(source))
+    assignment = read_assignment(source)
     files = {f"{source.stem}.ipynb": (nbformat.writes(_notebooks(source)[0]) + "\n").encode()}
     files[checks.name] = checks.read_bytes()
-    return files | ({cases_file(checks).name: recorded} if recorded else {})
+    if recorded := _recorded_cases(assignment, data):
+        files[cases_file(checks).name] = recorded
+    return files, assignment.exercises()
 
 
-def release(choices: Sequence[str], folder: Path) -> list[str]:
-    files = {name: data for choice in choices for name, data in handout_files(choice).items()}
+def _homework(choices: Sequence[str], path: Path | None) -> Homework | None:
+    if not path and len(choices) == 1 and choices[0].endswith(".toml"):
+        return read_homework(Path(choices[0]))
+    if bool(path) == bool(choices):
+        raise ValueError("Name the lessons or sources to hand out, or else pass --homework FILE.")
+    return read_homework(path) if path else None
+
+
+def release(choices: Sequence[str], folder: Path, homework_file: Path | None = None) -> list[str]:
+    """Returns what to tell the instructor."""
+    homework = _homework(choices, homework_file)
+    choices, data = (homework.lessons, homework.data) if homework else (choices, {})
+    with beside_data(data):
+        handouts = {choice: _handout(choice, data) for choice in choices}
+    files = {name: content for own, _ in handouts.values() for name, content in own.items()}
+    everything = [exercise for _, own in handouts.values() for exercise in own]
+    if homework:
+        homework.check_against(everything)
+    if taken := sorted(files.keys() & data.keys()):
+        raise ValueError(
+            f"The handout has its own {taken[0]}. Take that out of the homework's data."
+        )
+    files |= {name: path.read_bytes() for name, path in data.items()}
     # Anything already there could be a learner's work, or the instructor's answers.
     if folder.exists() and any(folder.iterdir()):
         raise FileExistsError(f"{folder} is not empty. A handout goes into a new or empty folder.")
-    folder.mkdir(parents=True, exist_ok=True)
-    for name, data in files.items():
-        (folder / name).write_bytes(data)
-    return list(files)
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content)
+
+    told = [f"Wrote to {folder}: {', '.join(files)}"]
+    for exercise in everything:
+        if (ours := exercises().get(exercise.id, exercise)) is not exercise:
+            told.append(
+                f"Warning: lesson {lesson_of(ours)} also has an exercise {exercise.id!r}. Give "
+                "yours another id, or a notebook could be taken for that lesson."
+            )
+    try:
+        path = homework.path if homework else _write_homework(list(handouts), everything, folder)
+    except OSError as error:
+        return [*told, f"Warning: no homework file could be written beside it: {error}"]
+    return [*told, f"Keep {path} for yourself, and grade with --homework {path}"]
+
+
+def _write_homework(choices: Sequence[str], everything: Sequence[Exercise], handout: Path) -> Path:
+    """Beside the handout, so that it is not handed out. One that is there is never changed."""
+    handout = handout.resolve()
+
+    def entry(choice: str) -> str:
+        if not choice.endswith(".py"):
+            return find_lesson(choice).number
+        source = Path(choice).resolve()
+        is_same_drive = source.drive == handout.drive
+        return Path(os.path.relpath(source, handout.parent) if is_same_drive else source).as_posix()
+
+    content = homework_text(dict.fromkeys(map(entry, choices)), everything).encode()
+    endings = itertools.chain([""], (f"-{number}" for number in itertools.count(2)))
+    paths = (handout.with_name(f"{handout.name}-homework{ending}.toml") for ending in endings)
+    path = next(path for path in paths if not path.exists() or path.read_bytes() == content)
+    path.write_bytes(content)
+    return path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path

@@ -1,4 +1,8 @@
-"""From a course platform's download to grades: find, read, plan, run under nbval, report."""
+"""From a course platform's download to grades, by way of intake, run, marks and output.
+
+A score is sure only when four things are known: what was set, whose work it is, which column it
+goes in and out of what, and that any failure is the student's own. Anything else is a doubt.
+"""
 
 import sys
 

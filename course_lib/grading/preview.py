@@ -2,55 +2,84 @@
 
 import contextlib
 import re
-import secrets
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Collection
 from pathlib import Path
 
-from course_lib._assignments import Assignment, built_in
+from course_lib._assignments import Assignment, handout_data
+from course_lib.course.homework import beside_data
 from course_lib.display.output import print_safely
-from course_lib.grading.intake import find_files
-from course_lib.grading.kernels import Launcher
-from course_lib.grading.notebooks import Cell
-from course_lib.grading.plan import Handout, plan, recognise
-from course_lib.grading.running import Outcome, Run, nbval_session
+from course_lib.grading.intake.contents import Catalogue, checks_files
+from course_lib.grading.intake.files import MAX_CODE, File, find_files
+from course_lib.grading.intake.handouts import Handout, load_handouts
+from course_lib.grading.intake.rows import Task
+from course_lib.grading.intake.store import Store
+from course_lib.grading.marks.scores import doubts
+from course_lib.grading.options import Limits
+from course_lib.grading.run.records import Outcome
+from course_lib.grading.run.runner import Runner
+from course_lib.grading.text import digest
 
 
-def preview(path: Path, timeout: float, time_limit: float, memory_mb: int) -> bool:
+def preview(path: Path) -> bool:
     """Prints each verdict and the score. Returns whether every exercise passed."""
-    cells = _cells(path)
-    known = [Handout(item, item.exercises()) for item in _loaded_by(cells, path) or built_in()]
-    if not (handouts := recognise(cells, known)):
-        raise ValueError(f"{path.name} matches no one lesson, so it would be set aside for review.")
-    print_safely(f"Running {path.name}, as it was last saved, in a fresh kernel.")
-    session, seed, all_passed = nbval_session(timeout), secrets.randbelow(10**9), True
-    with contextlib.closing(Launcher([h.assignment for h in handouts], memory_mb)) as launcher:
-        for handout in handouts:
-            steps = plan(cells, handout)
-            outcome = Run(session, launcher, handout, steps, seed).outcome(time_limit)
-            print_safely(_report(handout, outcome))
-            passes = sum(verdict.passed for verdict in outcome.verdicts.values())
-            all_passed &= passes == len(handout.exercises) and not outcome.doubt
-    return all_passed
+    with tempfile.TemporaryDirectory() as scratch:
+        store, folder = Store(Path(scratch)), path.resolve().parent
+        file = _notebook(path, store)
+        checks = [folder / name for name in dict.fromkeys(checks_files(store.notebook(file.stamp)))]
+        data = {name: folder / name for item in checks for name in handout_data(item)}
+        with beside_data(data):
+            own = [
+                Assignment(f.stem.removesuffix("_checks"), {}, checks_file=str(f)) for f in checks
+            ]
+            handouts = [Handout(item, item.exercises()) for item in own] or load_handouts()
+        contents = Catalogue(handouts, store).of(file)
+        if not contents.lessons:
+            raise ValueError(
+                f"{path.name} matches no one lesson, so it would be set aside for review."
+            )
+        modules = _modules(folder, contents.imports - {Path(name).stem for name in data}, store)
+        tasks = [Task(h, contents.code, tuple(modules.items()), (), file) for h in contents.lessons]
+
+        print_safely(f"Running {path.name}, as it was last saved, in a fresh kernel.")
+        outcomes: dict[Task, Outcome] = {}
+        with contextlib.closing(Runner(contents.lessons, store, Limits(), data)) as runner:
+            runner.run_all(dict.fromkeys(tasks), outcomes.__setitem__, jobs=1, is_quiet=True)
+    for task, outcome in outcomes.items():
+        print_safely(_report(task.handout, outcome))
+    if modules:
+        print_safely(f"That was with your {', '.join(modules)}. Hand that in with the notebook.")
+    return all(o.is_final and all(o.verdicts.values()) for o in outcomes.values())
 
 
-def _cells(path: Path) -> list[Cell]:
+def _notebook(path: Path, store: Store) -> File:
     if path.is_dir():
         raise ValueError(f"{path} is a folder. Name one notebook in it.")
-    found = [f for f in find_files(path, Path(tempfile.gettempdir())) if f.cells or f.problem]
+    found = [file for file in find_files(path, store) if file.is_notebook]
     if len(found) != 1:
         raise ValueError(f"{path.name} cannot be graded: it is not one notebook with code in it.")
-    if not found[0].cells:
-        raise ValueError(f"{path.name} cannot be graded: {found[0].problem}.")
-    return found[0].cells
+    if found[0].kind == "unreadable":
+        raise ValueError(f"{path.name} cannot be graded: {found[0].remark}.")
+    return found[0]
 
 
-def _loaded_by(cells: Sequence[Cell], path: Path) -> list[Assignment]:
-    """An instructor's handout names its checks, which lie beside it."""
-    code = "\n".join(cell.source for cell in cells)
-    names = re.findall(r"""^load_checks\(["'](.+?)["']\)""", code, re.MULTILINE)
-    files = dict.fromkeys(path.resolve().parent / name for name in names)
-    return [Assignment(f.stem.removesuffix("_checks"), {}, checks_file=str(f)) for f in files]
+def _modules(folder: Path, names: Collection[str], store: Store) -> dict[str, str]:
+    """The stamps of the learner's modules that are among `names`, or that those mention."""
+    found: dict[str, str] = {}
+    pending = sorted(names)
+    for name in pending:
+        package = (
+            sorted((folder / name).glob("**/*.py"))
+            if (folder / name / "__init__.py").exists()
+            else []
+        )
+        for path in [folder / f"{name}.py", *package]:
+            shown = path.relative_to(folder).as_posix()
+            if shown not in found and path.is_file() and path.stat().st_size <= MAX_CODE:
+                source = path.read_bytes()
+                store.put(found.setdefault(shown, digest(source)), source)
+                pending += map(bytes.decode, re.findall(rb"(?:from|import) +(\w{1,99})", source))
+    return found
 
 
 def _report(handout: Handout, outcome: Outcome) -> str:
@@ -64,12 +93,10 @@ def _report(handout: Handout, outcome: Outcome) -> str:
         lines += ["", "This code of yours did not run:", *(f"  {m}" for m in untold)]
     points = sum(exercise.points for exercise, verdict in judged if verdict.passed)
     total = sum(exercise.points for exercise in handout.exercises)
-    lines += [
-        "",
-        f"{handout.name}: {points:g} of {total:g} points{' so far' * bool(outcome.doubt)}.",
-    ]
-    if outcome.doubt:
-        lines.append(f"It would be set aside for review, because {outcome.doubt}.")
+    causes = doubts(handout, outcome)
+    lines += ["", f"{handout.name}: {points:g} of {total:g} points{' so far' if causes else ''}."]
+    if causes:
+        lines.append(f"It would be set aside for review, because {'; '.join(causes)}.")
     if handout.assignment.checks_file:
         lines.append("Your instructor will use other cases, and may have hidden ones.")
     return "\n".join(lines)

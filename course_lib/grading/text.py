@@ -1,71 +1,77 @@
-"""Bytes as people's programs save them, into text; and text safely into a spreadsheet."""
+"""Text out of people's files, and text safely into ours."""
 
 import codecs
-import csv
-import io
+import hashlib
+import json
 import os
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-_MARKS = [
-    (codecs.BOM_UTF32_LE, "utf-32-le"),
-    (codecs.BOM_UTF32_BE, "utf-32-be"),
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF16_LE, "utf-16-le"),
-    (codecs.BOM_UTF16_BE, "utf-16-be"),
-]
+import webencodings
+
 BOM = "\ufeff"
+DELIMITERS = ",;\t|"
+MAX_TABLE = 20 * 2**20
 
 
-def decode(data: bytes) -> tuple[str, str]:
-    """The text, with its byte-order mark if it has one, and an encoding that gives `data` back."""
-    guesses = [encoding for mark, encoding in _MARKS if data.startswith(mark)][:1]
-    if not guesses and b"\0" in data[:2]:
-        guesses = ["utf-16-le" if data[0] else "utf-16-be"]
-    # In Western text an accented letter stands alone. In Chinese, high bytes come in runs.
-    in_runs = len(re.findall(rb"[\x81-\xfe]{4}", data)) > len(re.findall(rb"\w[\x81-\xfe]\w", data))
-    for encoding in [*guesses, "utf-8", *["gbk"] * in_runs, "cp1252"]:
-        try:
-            return data.decode(encoding), encoding
-        except UnicodeDecodeError:
-            pass
-    return data.decode("latin-1"), "latin-1"
+def read_table(path: Path, encoding: str, option: str) -> tuple[str, str]:
+    """A CSV file's text, and its encoding: the byte-order mark's, or else the one named.
+
+    Bytes that do not fit stay in the text as surrogates, so they can be written back unchanged.
+    """
+    if not path.is_file():
+        raise FileNotFoundError(f"There is no file {path}.")
+    if path.stat().st_size > MAX_TABLE:
+        raise ValueError(f"{path.name} is over the limit of {MAX_TABLE // 2**20} MB.")
+    data = path.read_bytes()
+    if data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
+        raise ValueError(f"{path.name} is a spreadsheet. Save it as CSV.")
+    named = webencodings.Encoding(encoding, codecs.lookup(encoding))
+    refusal = f"{path.name} is not {encoding} text. Save it as CSV UTF-8, or pass {option} NAME."
+    try:
+        text, used = webencodings.decode(data, named, "surrogateescape")
+    except UnicodeError:
+        raise ValueError(refusal) from None
+    if "\0" in text:
+        raise ValueError(refusal)
+    return text, used.codec_info.name
 
 
-def delimiter_of(text: str) -> str:
-    """The one that splits the first lines into most columns."""
+def is_readable(text: str) -> bool:
+    """Whether it was decoded whole."""
+    return not re.search("[\ud800-\udfff\ufffd]", text)
 
-    def columns(delimiter: str) -> int:
-        lines = text.splitlines()[:6]
-        widths = sorted(len(row) for row in csv.reader(lines, delimiter=delimiter) if row)
-        return widths[len(widths) // 2] if widths else 0
 
-    return max(",;\t|", key=columns)
+def shown(name: str) -> str:
+    return unicodedata.normalize("NFC", re.sub("[\ud800-\udfff]", "\ufffd", name))
 
 
 def number(text: str) -> float | None:
     """Reads 7.5 and 7,5 alike. No score is large enough for a thousands separator."""
     cleaned = unicodedata.normalize("NFKC", text).strip().replace(",", ".")
-    return (
-        float(cleaned) if re.fullmatch(r"-?(\d+\.?\d*|\.\d+)([eE][-+]?\d\d?)?", cleaned) else None
-    )
+    is_number = re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d\d?)?", cleaned)
+    return float(cleaned) if is_number else None
 
 
 def as_cell(value: Any) -> str:
     """A spreadsheet would run text that starts like a formula."""
     if value is None or isinstance(value, int | float):
         return "" if value is None else f"{value:.10g}"
-    text = re.sub(r"[\x00-\x1f\x7f\ud800-\udfff]+", " ", value)
+    text = re.sub(r"[\x00-\x1f\x7f]+", " ", shown(value))
     return f"'{text}" if text.lstrip()[:1] in tuple("=+-@＝＋－＠") else text
 
 
-def csv_text(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
-    text = io.StringIO()
-    csv.writer(text).writerows([header, *([as_cell(value) for value in row] for row in rows)])
-    return text.getvalue()
+def listed(names: Sequence[str], most: int = 5, separator: str = ", ") -> str:
+    more = f" and {len(names) - most} more" if len(names) > most else ""
+    return separator.join(names[:most]) + more
+
+
+def digest(value: Any) -> str:
+    data = value if isinstance(value, bytes) else json.dumps(value).encode()
+    return hashlib.sha256(data).hexdigest()[:32]
 
 
 def write_whole(path: Path, data: str | bytes) -> None:

@@ -1,0 +1,1 @@
+"""What exists to be worked on and graded."""

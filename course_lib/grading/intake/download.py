@@ -1,0 +1,110 @@
+"""All of intake, in order: from the path that was given to the rows that are to be graded."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from course_lib.course.homework import Homework
+from course_lib.grading.intake import scope
+from course_lib.grading.intake.clones import pass_over_our_files
+from course_lib.grading.intake.contents import Catalogue
+from course_lib.grading.intake.earlier import Earlier
+from course_lib.grading.intake.files import File, find_files
+from course_lib.grading.intake.owners import HandIn, sort_by_owner
+from course_lib.grading.intake.roster import Roster
+from course_lib.grading.intake.rows import Row, all_rows
+from course_lib.grading.intake.submissions import submissions_from
+from course_lib.grading.options import Options
+from course_lib.grading.platforms import label_of
+from course_lib.grading.platforms.common import Student
+
+
+@dataclass
+class Download:
+    scope: scope.Scope
+    rows: list[Row]
+    fates: dict[File, tuple[str, str]]
+    owners: dict[File, str]
+    carried: list[HandIn]  # from earlier runs
+
+
+def take_in(
+    options: Options,
+    homework: Homework | None,
+    roster: Roster | None,
+    catalogue: Catalogue,
+    earlier: Earlier,
+) -> Download:
+    hand_ins, strays = _hand_ins(options, roster, catalogue, earlier)
+    if not hand_ins:
+        raise ValueError(f"There are no submissions in {options.path}.")
+    _refuse_another_homework(options, homework, hand_ins, catalogue, earlier)
+    carried = earlier.carried_beside(hand_ins, options.path.resolve())
+    submissions = submissions_from([*hand_ins, *carried], roster)
+    if homework:
+        what_was_set = scope.declared(homework, catalogue.handouts)
+    elif options.gradescope:
+        what_was_set = scope.for_one_student(hand_ins[0].files, catalogue)
+    else:
+        what_was_set = scope.inferred([submission.files for submission in submissions], catalogue)
+    rows, fates = all_rows(submissions, what_was_set, catalogue, homework.data if homework else ())
+    for file in strays:
+        fates[file] = "passed over", file.remark or "it is not a notebook, and no student's"
+    owners = {file: h.student.name for h in [*hand_ins, *carried] for file in h.files}
+    return Download(what_was_set, rows, fates, owners, carried)
+
+
+def _hand_ins(
+    options: Options, roster: Roster | None, catalogue: Catalogue, earlier: Earlier
+) -> tuple[list[HandIn], list[File]]:
+    path, skip = options.path.resolve(), [options.out, *options.own_files]
+    files = find_files(options.path, catalogue.store, skip, options.zip_encoding or "utf-8")
+    pass_over_our_files(files, catalogue)
+    place = earlier.place_of(path)
+    # One student's folder, file or zip keeps the name that it has in the download.
+    is_archive = path.is_file() and [file.parts for file in files] != [(options.path.name,)]
+    own_name = (path.name,) if is_archive or (path.is_dir() and not place) else ()
+    if place:
+        start = place[0] + own_name
+    else:
+        around = path.parts[-1:] if path.is_dir() else path.parts[-2:-1] + own_name
+        start = around if any(label_of(part) for part in around) else ()
+    for file in files:
+        file.parts = start + file.parts
+
+    strays: list[File] = []
+    if options.gradescope:
+        for file in files:
+            file.own_path = file.parts
+        hand_ins = [HandIn(Student("student"), files)]
+    else:
+        hand_ins, strays = sort_by_owner(files, catalogue, roster)
+    if place:
+        for file in strays:
+            file.own_path = file.parts[-1:]
+        hand_ins, strays = [HandIn(place[1].student, files, place[1].doubt)], []
+    for hand_in in hand_ins:
+        hand_in.source = str(path)
+    return hand_ins, strays
+
+
+def _refuse_another_homework(
+    options: Options,
+    homework: Homework | None,
+    hand_ins: Sequence[HandIn],
+    catalogue: Catalogue,
+    earlier: Earlier,
+) -> None:
+    before = set(earlier.lessons)
+    holds = f"{options.out} holds the grades for {', '.join(earlier.lessons)}"
+    if not homework and before - {handout.name for handout in catalogue.handouts}:
+        raise ValueError(f"{holds}. Pass --homework or --assignment, as you did then.")
+    seen = {file.stamp for hand_in in earlier.hand_ins for file in hand_in.files}
+    if all(f.stamp in seen for hand_in in hand_ins for f in hand_in.files if f.is_notebook):
+        return  # The work is the same, so this corrects what was set.
+    most = scope.by_most([hand_in.files for hand_in in hand_ins], catalogue)
+    for now in ({lesson.name for lesson in most}, set(homework.names if homework else ())):
+        if not (now <= before or before <= now):
+            raise ValueError(
+                f"{holds}, and this is work on {', '.join(sorted(now))}. Give each homework its "
+                "own folder for --out."
+            )

@@ -1,0 +1,163 @@
+"""The class as earlier runs into the same folder left it, so that a regrade adds to it."""
+
+import json
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from course_lib.grading.intake.files import File, Parts
+from course_lib.grading.intake.owners import HandIn
+from course_lib.grading.intake.rows import Row
+from course_lib.grading.options import Options
+from course_lib.grading.platforms import label_of
+from course_lib.grading.platforms.common import Student
+from course_lib.grading.text import number, write_whole
+
+FORMAT = 1
+FILE = "records/class.json"
+_PATHS, _LISTS_OF_PATHS = ("homework", "roster", "groups"), ("assignment", "hidden")
+_PLAIN = (
+    "column",
+    "student_column",
+    "out_of",
+    "roster_encoding",
+    "timeout",
+    "time_limit",
+    "memory",
+)
+
+
+@dataclass
+class Earlier:
+    hand_ins: list[HandIn] = field(default_factory=list)
+    lessons: list[str] = field(default_factory=list)  # that were set
+    source: str = ""  # the path of the whole download
+    options: dict[str, Any] = field(default_factory=dict)
+
+    def completed(self, options: Options) -> tuple[Options, list[str]]:
+        """A regrade is done as the class was, and a homework file always holds. Also says how."""
+        is_regrade = str(options.path.resolve()) != self.source
+        names = [name for name in self.options if is_regrade or name == "homework"]
+        taken, told = {}, []
+        for name in (name for name in names if not getattr(options, name)):
+            value = self.options[name]
+            values = value if isinstance(value, list) else [value]
+            flag = "--" + name.replace("_", "-")
+            told += [f"{flag} {item}" for item in values]
+            if name in _PATHS + _LISTS_OF_PATHS:
+                if gone := [path for path in values if not Path(path).is_file()]:
+                    raise ValueError(
+                        f"{options.out} was graded with {flag} {gone[0]}, which is gone. Pass "
+                        f"{flag} again, or use a new folder for --out."
+                    )
+                value = Path(value) if name in _PATHS else list(map(Path, value))
+            taken[name] = value
+        return replace(options, **taken), told
+
+    def place_of(self, path: Path) -> tuple[Parts, HandIn] | None:
+        """Where in the download `path` belongs, if it is one student's folder or file."""
+        path, found = path.resolve(), {}
+        ends = [path.parts] + ([path.parent.parts] if path.is_file() else [])
+        for hand_in, file in ((h, f) for h in self.hand_ins for f in h.files):
+            for end, size in (
+                (e, n) for e in ends for n in range(file.depth + 1, len(file.parts) + 1)
+            ):
+                if end[-size:] == file.parts[:size]:
+                    is_whole_file = path.is_file() and end == path.parts
+                    found[hand_in.student] = file.parts[: size - is_whole_file], hand_in
+        return next(iter(found.values())) if len(found) == 1 and str(path) != self.source else None
+
+    def carried_beside(self, new: Sequence[HandIn], source: Path) -> list[HandIn]:
+        """What `new` leaves standing. Also gives each new file its round."""
+        rounds = {(h.student.identity, f.stamp): f.round for h in self.hand_ins for f in h.files}
+        this_round = max(rounds.values(), default=0) + 1
+        for hand_in in new:
+            for file in hand_in.files:
+                file.round = rounds.get((hand_in.student.identity, file.stamp), this_round)
+        files = {(h.student.identity, f.stamp) for h in new for f in h.files}
+        students = {identity for identity, _ in files}
+        paths = {file.shown for hand_in in new for file in hand_in.files}
+        old_paths = {file.shown for hand_in in self.hand_ins for file in hand_in.files}
+        moved = {f.stamp for h in new for f in h.files if f.shown not in old_paths}
+
+        carried = []
+        for old in self.hand_ins:
+            left = [file for file in old.files if (old.student.identity, file.stamp) not in files]
+            is_read_again = bool(old.source) and Path(old.source).is_relative_to(source)
+            if is_read_again or not old.source:
+                left = [file for file in left if file.shown not in paths]
+            if is_read_again and source.is_dir() and not old.student.id:
+                left = [file for file in left if file.stamp not in moved]
+            is_replaced = is_read_again and old.student.identity in students
+            if any(file.could_be_work for file in left) and not is_replaced:
+                carried.append(replace(old, files=left))
+        return carried
+
+
+def load(out: Path, lines: Sequence[Mapping[str, str]]) -> Earlier:
+    """`lines` are those of grades.csv. Deleting a student's takes them out of the class."""
+    if not lines:
+        return Earlier()
+    try:
+        stored = json.loads((out / FILE).read_bytes())
+        if stored["format"] > FORMAT:
+            raise NotImplementedError
+        present = {line["row_id"] for line in lines}
+        hand_ins = [_hand_in(h) for h in stored["hand_ins"] if present.intersection(h["row_ids"])]
+        return Earlier(hand_ins, stored["lessons"], stored["source"], stored["options"])
+    except NotImplementedError:
+        raise ValueError(f"{out} was written by a newer workbook. Update yours.") from None
+    except (FileNotFoundError, ValueError, KeyError, TypeError):
+        return _from_gradebook([line for line in lines if line["file"] and line["format"]])
+
+
+def _hand_in(stored: dict[str, Any]) -> HandIn:
+    files = [
+        File(**file | {"parts": tuple(file["parts"]), "own_path": tuple(file["own_path"])})
+        for file in stored["files"]
+    ]
+    student = Student(**stored["student"])
+    return HandIn(student, files, stored["doubt"], stored["may_be_a_class"], stored["source"])
+
+
+def _from_gradebook(lines: Sequence[Mapping[str, str]]) -> Earlier:
+    """Format 1 of grades.csv came with no list of the class, and no code. Its results stand in."""
+    hand_ins: dict[Student, HandIn] = {}
+    for line in lines:
+        if line["status"] == "missing":
+            continue
+        # A student with no notebook had all their files in one cell.
+        parts = tuple(line["file"].partition("; ")[0].split("/"))
+        labels = [(depth, label) for depth, part in enumerate(parts) if (label := label_of(part))]
+        student = labels[0][1].student if labels else Student(line["student"])
+        if not student.id:
+            student = replace(student, name=line["student"])
+        named = [d for d, part in enumerate(parts) if part == student.name] or [len(parts) - 1]
+        file = File(parts, "notebook", depth=labels[0][0] if labels else named[0])
+        file.own_path, file.is_late = parts[-1:], "handed in late" in line["note"]
+        if line["lesson"]:
+            figures = {name: number(line[name]) for name in ("auto_score", "max_score", "seed")}
+            file.result = {"lesson": line["lesson"], "note": line["note"], **figures}
+        else:
+            file.kind, file.remark = "unreadable", line["note"].partition("; the instructor")[0]
+        hand_ins.setdefault(student, HandIn(student, [])).files.append(file)
+    lessons = [line["lesson"] for line in lines if line["lesson"]]
+    most = [name for name in dict.fromkeys(lessons) if 2 * lessons.count(name) > len(hand_ins)]
+    return Earlier(list(hand_ins.values()), most)
+
+
+def save(options: Options, rows: Sequence[Row], lessons: Collection[str], source: str) -> None:
+    row_ids: dict[HandIn, list[str]] = {}
+    for row in rows:
+        for hand_in in row.submission.hand_ins:
+            row_ids.setdefault(hand_in, []).append(row.ids[0])
+    given = {name: getattr(options, name) for name in _PATHS + _LISTS_OF_PATHS + _PLAIN}
+    stored = {
+        "format": FORMAT,
+        "lessons": list(lessons),
+        "source": source,
+        "options": {name: value for name, value in given.items() if value},
+        "hand_ins": [asdict(hand_in) | {"row_ids": ids} for hand_in, ids in row_ids.items()],
+    }
+    write_whole(options.out / FILE, json.dumps(stored, default=lambda path: str(path.resolve())))

@@ -1,0 +1,93 @@
+"""The assignments that the grader knows, with the points that the homework gives them."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+from course_lib._assignments import Assignment, built_in, hidden_cases
+from course_lib.checking.exercise import Exercise
+from course_lib.course.homework import Homework, beside_data
+from course_lib.exercises import not_found
+from course_lib.grading.intake.statements import Statement, statements
+
+
+@dataclass(frozen=True, eq=False)
+class Handout:
+    assignment: Assignment
+    exercises: Sequence[Exercise]
+    extra_credit: Sequence[str] = ()
+
+    @property
+    def name(self) -> str:
+        return self.assignment.name
+
+    @property
+    def max_score(self) -> float:
+        return sum(e.points for e in self.exercises if e.id not in self.extra_credit)
+
+    @property
+    def best_score(self) -> float:
+        return sum(exercise.points for exercise in self.exercises)
+
+    @cached_property
+    def given(self) -> list[Statement]:
+        return [s for cell in self.assignment.template.values() for s in statements(cell)]
+
+    @cached_property
+    def _given_sources(self) -> set[str]:
+        return {squeezed(statement) for statement in self.given}
+
+    def is_given(self, statement: Statement) -> bool:
+        return squeezed(statement) in self._given_sources
+
+
+def squeezed(statement: Statement) -> str:
+    return re.sub(r"[ \t]+$", "", statement.source, flags=re.MULTILINE).strip()
+
+
+def load_handouts(
+    sources: Sequence[Path] = (), hidden: Sequence[Path] = (), homework: Homework | None = None
+) -> list[Handout]:
+    """The instructor's own assignments first, then the built-in lessons."""
+    paths = dict.fromkeys(p.resolve() for p in [*(homework.sources if homework else ()), *sources])
+    hidden = [path.resolve() for path in hidden]
+    with beside_data(homework.data if homework else {}):
+        own = _read(list(paths))
+        names = {assignment.name for assignment in own}
+        assignments = [*own, *(lesson for lesson in built_in() if lesson.name not in names)]
+        handouts = [Handout(assignment, assignment.exercises()) for assignment in assignments]
+        for path in hidden:
+            handouts = _with_hidden_cases(handouts, path)
+    if not homework:
+        return handouts
+    homework.check_against([e for h in handouts if h.name in homework.names for e in h.exercises])
+    return [_with_points(h, homework) if h.name in homework.names else h for h in handouts]
+
+
+def _read(sources: Sequence[Path]) -> list[Assignment]:
+    if not sources:
+        return []
+    from course_lib.authoring.release import read_assignment  # Importing jupytext takes a while.
+
+    if len({source.stem for source in sources}) < len(sources):
+        raise ValueError("Two of the assignments' sources have the same name. Name only one.")
+    return [read_assignment(source) for source in sources]
+
+
+def _with_hidden_cases(handouts: list[Handout], path: Path) -> list[Handout]:
+    ids, known = set(hidden_cases(path)), [e.id for h in handouts for e in h.exercises]
+    if unknown := sorted(ids - set(known)):
+        raise ValueError(f"{path.name}: {not_found('exercise', unknown[0], known)}")
+
+    def extended(handout: Handout) -> Handout:
+        files = [*handout.assignment.hidden_files, str(path)]
+        return replace(handout, assignment=replace(handout.assignment, hidden_files=files))
+
+    return [extended(h) if ids & {e.id for e in h.exercises} else h for h in handouts]
+
+
+def _with_points(handout: Handout, homework: Homework) -> Handout:
+    exercises = [replace(e, points=homework.points.get(e.id, e.points)) for e in handout.exercises]
+    return replace(handout, exercises=exercises, extra_credit=homework.extra_credit)

@@ -1,0 +1,143 @@
+"""Which people on the roster a name in the download belongs to, or why that is not known."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from course_lib.grading.names import agree, personal_part, spelled, spellings
+from course_lib.grading.options import RosterOptions
+from course_lib.grading.platforms import canvas, read_export
+from course_lib.grading.platforms.common import Person, Student
+from course_lib.grading.platforms.sheet import readings
+from course_lib.grading.text import is_readable, listed, shown
+
+_SETTLE = "say whose it is with --groups"
+
+
+class Match(NamedTuple):
+    """With a `doubt`, `people` are only those whom it might belong to."""
+
+    people: list[Person]
+    doubt: str = ""
+    is_group: bool = False
+
+
+class Roster:
+    def __init__(self, options: RosterOptions) -> None:
+        self.export = export = read_export(options)
+        if options.out_of and export.maximum not in (None, options.out_of):
+            raise ValueError(
+                f"{options.path.name} says that the maximum is {export.maximum:g}, and --out-of "
+                f"says {options.out_of:g}. Leave out --out-of, or export it again."
+            )
+        self.maximum = export.maximum or options.out_of
+        self._by_id = {person.student.id: person for person in export.people}
+        self._by_spelling: dict[str, dict[Person, None]] = defaultdict(dict)
+        self._listed_groups: dict[str, list[Person]] = defaultdict(list)
+        self._named_groups: dict[str, list[Person]] = defaultdict(list)
+        for person in export.people:
+            for text in (person.student.name, *person.logins):
+                for spelling in spellings(text):
+                    self._by_spelling[spelling][person] = None
+            for group in person.groups:
+                self._listed_groups[group].append(person)
+        if unread := [p for p in export.people if not is_readable(p.student.name)]:
+            export.remarks.append(
+                f"{len(unread)} of the names in {options.path.name} are not {options.encoding} "
+                f"text, from line {unread[0].line + 1} on, so they could not be fully compared. "
+                "Pass --roster-encoding NAME, such as cp1252 or gbk."
+            )
+        if options.groups:
+            self._read_groups(options)
+
+    def named(self, name: str) -> list[Person]:
+        """Those whose name or login it is, with or without words like "hw6" around it."""
+        for text in (name, personal_part(name)):
+            found = {p for spelling in spellings(text) for p in self._by_spelling.get(spelling, ())}
+            if found:
+                return sorted(found, key=lambda person: person.line)
+        return []
+
+    def match(self, student: Student) -> Match:
+        has_our_id = bool(student.id) and student.platform == self.export.platform
+        person = self._by_id.get(student.id) if has_our_id else None
+        name = student.name.rpartition("/")[2]
+        if group := self._group(student, person):
+            return group
+        if person and self._is_called(person, name):
+            return Match([person])
+        namesakes = self.named(name)
+        if person:
+            doubt = f"the roster gives its id, {student.id}, to {shown(person.student.name)}"
+            advice = "if it is a group's, name the members with --groups"
+            return Match([person, *namesakes], f"{doubt}; {advice}")
+        if has_our_id:
+            return Match(namesakes, f"its id, {student.id}, is not on the roster; {_SETTLE}")
+        if len(namesakes) == 1:
+            return Match(namesakes)
+        if namesakes:
+            return Match(namesakes, f"its name fits {_lines(namesakes)} of the roster; {_SETTLE}")
+        return Match([], f"its name is not on the roster; {_SETTLE}")
+
+    def _is_called(self, person: Person, name: str) -> bool:
+        anonymous = spelled(name + person.student.id)
+        if {spelled(name), anonymous} & set(map(spelled, person.logins)) - {""}:
+            return True
+        if self.export.has_groups and not is_readable(name + person.student.name):
+            return False  # Its id may as well be a group's.
+        return agree(name, person.student.name)
+
+    def _group(self, student: Student, person: Person | None) -> Match | None:
+        # Canvas's names leave no way to tell "team_1" from "team" with the id 1.
+        for name in (student.name, student.name.rpartition("/")[2], f"{student.name} {student.id}"):
+            for group in _called(name, self._named_groups):
+                members = self._named_groups[group]
+                if student.platform == "canvas" and name == student.name and person not in members:
+                    doubt = f'its id, {student.id}, is not that of a member of "{shown(group)}"'
+                    return Match(members, doubt) if person else Match(members, is_group=True)
+                return Match(members, is_group=True)
+        groups = _called(student.name, self._listed_groups) if student.platform == "moodle" else []
+        members = [member for group in groups for member in self._listed_groups[group]]
+        if not groups or (members == [person] and not self.export.has_groups):
+            return None
+        if len(groups) > 1:
+            return Match(members, f"its name fits {len(groups)} groups; {_SETTLE}")
+        return Match(members, is_group=True)
+
+    def _read_groups(self, options: RosterOptions) -> None:
+        assert options.groups
+        file = options.groups.name
+        titles = [("group", "student"), (canvas.GROUP_COLUMN, canvas.MEMBER_COLUMN)]
+        sheets = readings(options.groups, options.encoding)
+        tries = ((sheet, pair, sheet.header_with(*pair)) for sheet in sheets for pair in titles)
+        sheet, pair, header = next((t for t in tries if t[2] is not None), (sheets[0], (), None))
+        if header is None:
+            raise ValueError(
+                f"{file} needs the columns group and student, or to be Canvas's export of a group "
+                "set, with group_name and canvas_user_id."
+            )
+        for line in sheet.lines_below(header):
+            group, member = (sheet.cell(line, sheet.column(header, title)) for title in pair)
+            if not group:
+                continue
+            found = (
+                [self._by_id[member]] if member in self._by_id and member else self.named(member)
+            )
+            if len(found) != 1:
+                fits = f"fits {_lines(found)} of" if found else "is not on"
+                raise ValueError(f"{file}, line {line + 1}: {shown(member)!r} {fits} the roster.")
+            if found[0] not in self._named_groups[group]:
+                self._named_groups[group] += found
+        for group in self._named_groups:
+            if len(alike := [g for g in self._named_groups if _called(group, [g])]) > 1:
+                raise ValueError(f"{file}: a download cannot tell {shown(' from '.join(alike))}.")
+
+
+def _called(name: str, groups: Iterable[str]) -> list[str]:
+    """A file's name has lost the punctuation of its group's."""
+    wanted = spelled(name) if is_readable(name) else ""
+    return [g for g in groups if shown(g) == name or (wanted and spelled(g) == wanted)]
+
+
+def _lines(people: list[Person]) -> str:
+    return f"lines {listed([str(person.line + 1) for person in people])}"

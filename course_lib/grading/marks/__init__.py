@@ -1,0 +1,1 @@
+"""From verdicts, and what the instructor typed, to scores and totals."""

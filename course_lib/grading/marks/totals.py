@@ -1,0 +1,70 @@
+"""Each student's total, on the roster's scale. Only a sure one is given."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from course_lib.grading.intake.roster import Roster
+from course_lib.grading.intake.rows import IS_EXCUSED, MISSING, NEEDS_REVIEW, Row
+from course_lib.grading.intake.scope import Scope
+from course_lib.grading.intake.submissions import Submission
+from course_lib.grading.platforms.common import EXCUSED, Person
+from course_lib.grading.text import number
+
+
+@dataclass
+class Totals:
+    scores: dict[Person, float | str] = field(default_factory=dict)
+    # The names of the students to whom each remark applies.
+    remarks: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+
+
+def totals_for(roster: Roster, scope: Scope, rows: Sequence[Row]) -> Totals:
+    by_student: dict[Submission, list[Row]] = defaultdict(list)
+    for row in rows:
+        if row.is_counted:
+            by_student[row.submission].append(row)
+    totals = Totals()
+    for submission, own in by_student.items():
+        score, remark = _total(submission.person, own, roster, scope)
+        if submission.person and score is not None:
+            totals.scores[submission.person] = score
+        if remark:
+            totals.remarks[remark].append(submission.name)
+    return totals
+
+
+def _total(
+    person: Person | None, rows: Sequence[Row], roster: Roster, scope: Scope
+) -> tuple[float | str | None, str]:
+    export, statuses = roster.export, {row.status for row in rows}
+    if not person:
+        return None, "Not in roster.csv, as they match no one line of the roster"
+    if NEEDS_REVIEW in statuses:
+        return None, "No score in roster.csv until reviewed"
+    if statuses == {MISSING}:
+        return None, ""
+    if export.is_closed_to(person):
+        return None, "No score in roster.csv, as the roster has them excused or not assigned"
+
+    excused = [row for row in rows if row.status == IS_EXCUSED]
+    # A row that is no lesson stands for all those that have no row.
+    present = {row.handout for row in rows}
+    unlisted = sum(lesson.max_score for lesson in scope.lessons if lesson not in present)
+    waived = sum(row.max_score or 0 for row in excused)
+    waived += unlisted if any(not row.handout for row in excused) else 0
+    if scope.max_score - waived < 1e-9:
+        if export.takes_excused:
+            return EXCUSED, ""
+        return None, f"Excused, which {export.kind} cannot say, so do it by hand"
+
+    points = sum(row.score for row in rows if isinstance(row.score, int | float))
+    if points > sum(lesson.best_score for lesson in scope.lessons) + 1e-6:
+        return None, "No score in roster.csv, as their rows add up to more than was set"
+    maximum = roster.maximum or scope.max_score
+    score = round(points * maximum / (scope.max_score - waived), 2)
+    if roster.maximum and score > maximum and not export.takes_more_than_maximum:
+        return maximum, f"Extra credit cut to {maximum:g}, as {export.kind} takes no more"
+    if number(export.old_score(person)) not in (None, score):
+        return score, "In place of another score that the roster had"
+    return score, ""

@@ -1,0 +1,101 @@
+"""What a name can tell: whether it is this person's, or a version of that file."""
+
+import re
+import unicodedata
+from functools import cache
+from pathlib import Path
+
+from course_lib._lesson_files import outlines
+from course_lib.grading.text import is_readable
+
+_SUFFIXES = r"(\.(ipynb|json|txt|zip|py|pdf|html?|docx?|odt|rtf|png|jpe?g|rar|7z|tar|t?gz))+$"
+_COPY = r"^copy of |\s*\((\d+)\)$|-copy(\d+)$|[ -]+copy$"
+_VERSION = r"(attempt|try|version|draft|final|new|old|fixed|backup|latest)[\W_]*(\d*)|v(\d+)"
+# Words that say what a file or folder holds, and nothing of whose it is.
+_TITLE = (
+    "hw|homework|assignment|lesson|week|lab|part|exercise|notebook|submission|solution|answer|"
+    "untitled|my|workbook|batching|work|code|src|earlier"
+)
+
+
+def stem(name: str) -> str:
+    return re.sub(_SUFFIXES, "", name, flags=re.IGNORECASE) or name
+
+
+def words(text: str) -> list[str]:
+    """In lower case, without accents."""
+    letters = unicodedata.normalize("NFKD", text).casefold()
+    return re.findall(r"[^\W_]+", "".join(c for c in letters if not unicodedata.combining(c)))
+
+
+def spelled(text: str) -> str:
+    return "".join(words(text))
+
+
+def spellings(text: str) -> set[str]:
+    """ "Doe, Jane", "Jane Doe" and doejane have one in common."""
+    parts = words(text.partition("@")[0]) if is_readable(text) else []
+    return {"".join(parts[i:] + parts[:i]) for i in range(len(parts))}
+
+
+def _remove_words(pattern: str, text: str) -> str:
+    return re.sub(rf"(?<![^\W_])({pattern})(?![^\W_])", " ", text, flags=re.IGNORECASE)
+
+
+@cache
+def _lesson_names() -> str:
+    return "|".join(Path(lesson.file).stem for lesson in outlines())
+
+
+def without_version(name: str) -> str:
+    """hw, "hw (2)" and hw_final are one name. wang and wang2 are two, as are hw1 and hw2."""
+    return _remove_words(_VERSION, re.sub(_COPY, "", stem(name), flags=re.IGNORECASE))
+
+
+def personal_part(name: str) -> str:
+    """What is left of "HW6 - Jane Doe (final)" that could say whose it is."""
+    titles = rf"{_lesson_names()}|({_TITLE})s?([\W_]?\d\d?)?|0\d"
+    return " ".join(re.findall(r"[^\s_.,()-]+", _remove_words(titles, without_version(name))))
+
+
+def own_numbers(name: str) -> tuple[int, ...]:
+    """Those that are no version's or lesson's, and so may be a student's: hw_17 and hw_18."""
+    rest = _remove_words(_lesson_names(), without_version(name))
+    return tuple(map(int, re.findall(r"\d{1,9}", rest)))
+
+
+def version_number(name: str) -> int:
+    """2 for "hw (2)", hw-2 and attempt2, and 0 for a name with no such number."""
+    found = re.search(
+        r"\((\d+)\)$|-(\d)$|(?<![^\W_])(?:attempt|try|version|v)[\W_]*(\d+)", stem(name), re.I
+    )
+    return int(next(filter(None, found.groups()))[:9]) if found else 0
+
+
+def without_upload_number(name: str) -> str:
+    """A platform or a browser stores a second helpers.py as helpers-1.py or "helpers (1).py"."""
+    return re.sub(r"(-\d| ?\(\d+\))(?=\.\w+$)", "", name)
+
+
+def agree(given: str, listed: str) -> bool:
+    """Whether the name in a file's name could be the roster's, once their ids have matched.
+
+    Platforms reorder a name, run it together, and leave out parts of it or all but its ASCII.
+    """
+    for damaged, other in ((listed, given), (given, listed)):
+        if not is_readable(damaged) or "?" in damaged:
+            sound = [w for w in re.split(r"[\s,]+", damaged) if w.isascii() and "?" not in w]
+            return not is_readable(other) or all(spelled(w) in spelled(other) for w in sound)
+    ascii_only = listed.encode("ascii", "ignore").decode()
+    if not spelled(given):
+        return not spelled(ascii_only)
+    if words(listed) and set(words(listed)) <= set(words(given)):
+        return True
+    return any(_is_made_of(spelled(given), words(name)[:8]) for name in (listed, ascii_only))
+
+
+def _is_made_of(text: str, parts: list[str]) -> bool:
+    return not text or any(
+        text.startswith(part) and _is_made_of(text[len(part) :], parts[:i] + parts[i + 1 :])
+        for i, part in enumerate(parts)
+    )

@@ -1,0 +1,67 @@
+"""What `workbook grade` was told."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Limits:
+    timeout: float = 30.0  # seconds for a statement or a check
+    time_limit: float = 300  # seconds for a notebook
+    memory: int = 2048  # MB
+
+
+@dataclass(frozen=True)
+class RosterOptions:
+    path: Path
+    column: str | None = None
+    student_columns: Sequence[str] = ()
+    out_of: float | None = None
+    groups: Path | None = None
+    encoding: str = "utf-8"
+
+
+@dataclass(frozen=True)
+class Options:
+    """Named as on the command line. What was not given is None, or empty."""
+
+    path: Path
+    out: Path
+    homework: Path | None = None
+    assignment: Sequence[Path] = ()
+    hidden: Sequence[Path] = ()
+    roster: Path | None = None
+    column: str | None = None
+    student_column: Sequence[str] = ()
+    out_of: float | None = None
+    groups: Path | None = None
+    roster_encoding: str | None = None
+    grades_encoding: str | None = None
+    zip_encoding: str | None = None
+    gradescope: bool = False
+    timeout: float | None = None
+    time_limit: float | None = None
+    memory: int | None = None
+    jobs: int | None = None
+    seed: int | None = None
+
+    @property
+    def limits(self) -> Limits:
+        timeout = self.timeout or Limits.timeout
+        time_limit = self.time_limit or max(Limits.time_limit, 10 * timeout)
+        return Limits(timeout, time_limit, self.memory or Limits.memory)
+
+    @property
+    def roster_options(self) -> RosterOptions | None:
+        if not self.roster:
+            return None
+        encoding = self.roster_encoding or "utf-8"
+        return RosterOptions(
+            self.roster, self.column, self.student_column, self.out_of, self.groups, encoding
+        )
+
+    @property
+    def own_files(self) -> list[Path]:
+        named = [self.homework, self.roster, self.groups, *self.assignment, *self.hidden]
+        return [path for path in named if path]

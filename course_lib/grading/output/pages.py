@@ -1,0 +1,140 @@
+"""Feedback for each student, the class report, and Gradescope's results."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import jinja2
+
+from course_lib.grading.intake.download import Download
+from course_lib.grading.intake.handouts import Handout
+from course_lib.grading.intake.rows import GRADED, NEEDS_REVIEW, Row
+from course_lib.grading.intake.submissions import Submission
+from course_lib.grading.marks.scores import outcome_of, verdicts
+from course_lib.grading.output.summary import counts
+from course_lib.grading.platforms import gradescope
+from course_lib.grading.text import as_cell, write_whole
+
+_TEMPLATES = jinja2.Environment(
+    loader=jinja2.PackageLoader("course_lib.grading.output"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters["number"] = as_cell
+
+
+def write_feedback(out: Path, rows: Sequence[Row], old_pages: Iterable[str]) -> None:
+    """Gives each row its page. Those of `old_pages` that are nobody's go."""
+    by_student: dict[Submission, list[Row]] = defaultdict(list)
+    for row in rows:
+        if row.submission.hand_ins or row.typed is not None:
+            by_student[row.submission].append(row)
+    taken: Counter[str] = Counter()
+    for student, own in by_student.items():
+        name = re.sub(r"[^\w-]+", "_", student.name).strip("_-")[:50] or "student"
+        taken[name.casefold()] += 1
+        # Windows keeps some names for devices, whatever follows a dot, and ignores case.
+        is_free = taken[name.casefold()] == 1 and not re.fullmatch(
+            r"(?i)con|prn|aux|nul|(com|lpt)\d", name
+        )
+        page = f"feedback/{name if is_free else f'{name}_{own[0].ids[0]}'}.html"
+        parts = [(row, verdicts(row), outcome_of(row).mishaps) for row in own]
+        write_whole(
+            out / page,
+            _TEMPLATES.get_template("feedback.html").render(student=student, parts=parts),
+        )
+        for row in own:
+            row.feedback = page
+    # Where case is ignored, a page that was just written may have its old name.
+    written = {row.feedback.casefold() for row in rows}
+    for page in old_pages:
+        if re.fullmatch(r"feedback/[\w-]+\.html", page) and page.casefold() not in written:
+            (out / page).unlink(missing_ok=True)
+
+
+def _lesson_summary(handout: Handout, rows: Sequence[Row]) -> dict[str, Any]:
+    statuses: dict[str, Counter[str]] = {exercise.id: Counter() for exercise in handout.exercises}
+    mistakes: Counter[tuple[str, str]] = Counter()
+    meanings = {(e.id, m.name): m.advice for e in handout.exercises for m in e.mistakes}
+    for row in rows:
+        for exercise, verdict in verdicts(row):
+            statuses[exercise.id][verdict.status] += 1
+            if verdict.status == "failed" and verdict.mistake:
+                mistakes[exercise.id, verdict.mistake] += 1
+                example = "For example, " + verdict.message.splitlines()[0].partition(": ")[2]
+                meanings.setdefault((exercise.id, verdict.mistake), example)
+    scores = [row.score for row in rows if isinstance(row.score, int | float)]
+    return {
+        "name": handout.name,
+        "count": len(rows),
+        "mean": round(sum(scores) / len(scores), 1),
+        "max_score": rows[0].max_score,
+        "statuses": statuses,
+        "mistakes": [(*key, number, meanings[key]) for key, number in mistakes.most_common(10)],
+    }
+
+
+def write_report(
+    out: Path,
+    download: Download,
+    facts: Sequence[str],
+    remarks: Sequence[str],
+) -> None:
+    rows = download.rows
+    scored: dict[Handout, list[Row]] = defaultdict(list)
+    for row in sorted(rows, key=lambda row: row.lesson):
+        is_shown = row.is_counted or not download.scope.lessons
+        if row.handout and is_shown and row.auto_score is not None and row.status == GRADED:
+            scored[row.handout].append(row)
+    passed_over = [
+        (file.shown, why)
+        for file, (fate, why) in download.fates.items()
+        if fate == "passed over" and file.could_be_work
+    ]
+    page = _TEMPLATES.get_template("report.html").render(
+        rows=rows,
+        facts=facts,
+        remarks=remarks,
+        counts=counts(rows),
+        flagged=[row for row in rows if row.status == NEEDS_REVIEW],
+        lessons=[_lesson_summary(handout, own) for handout, own in scored.items()],
+        passed_over=sorted(passed_over),
+    )
+    write_whole(out / "report.html", page)
+
+
+def write_gradescope(out: Path, download: Download, seconds: float) -> None:
+    rows, scope = download.rows, download.scope
+    notes = [f"{row.file or row.lesson}: {row.note}" for row in rows if row.note]
+    counted = [row for row in rows if row.is_counted]
+    if any(row.status == NEEDS_REVIEW for row in counted):
+        text = gradescope.flagged(notes, seconds)
+    elif not scope.lessons:
+        text = gradescope.flagged([scope.account, *notes], seconds)
+    elif not any(row.task for row in counted):
+        text = gradescope.flagged(
+            ["The upload is not what was set.", *notes, scope.account], seconds
+        )
+    else:
+        tests = [test for row in counted for test in _tests(row)]
+        score = round(sum(test.score for test in tests), 6)
+        text = gradescope.results(score, tests, [scope.account, *notes], seconds)
+    write_whole(out / "results.json", text)
+
+
+def _tests(row: Row) -> Iterator[gradescope.Test]:
+    found = outcome_of(row).verdicts
+    for exercise in row.handout.exercises if row.handout else ():
+        assert row.handout
+        verdict = found.get(exercise.id)
+        yield gradescope.Test(
+            exercise.id,
+            has_passed=bool(verdict),
+            score=exercise.points if verdict else 0,
+            max_score=0 if exercise.id in row.handout.extra_credit else exercise.points,
+            output=f"{row.lesson} was not handed in." if verdict is None else verdict.message,
+        )

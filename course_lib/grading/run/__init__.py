@@ -1,0 +1,1 @@
+"""Runs notebooks in kernels of their own, and stores what came of each."""

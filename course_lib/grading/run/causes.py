@@ -1,0 +1,78 @@
+"""Whether a failure is the student's own, or might not have happened on their machine."""
+
+import re
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+
+from course_lib.checking.verdict import CHECKER_FAULT, Verdict
+from course_lib.grading.intake.statements import ANY_NAME, Statement
+from course_lib.grading.run.plan import needed_for
+
+# What goes wrong with the grader's machine for a while.
+MACHINE_FAULT = re.compile(
+    r"No space left on device|not enough space on the disk|Disk quota exceeded|Input/output error"
+    r"|Too many open files in system|can't start new thread|Resource temporarily unavailable"
+    r"|killed by signal: (Killed|Terminated)"
+)
+# What the grader's machine lacks or forbids, and the student's may have had.
+_LACKING = re.compile(
+    r"ModuleNotFoundError|ImportError|NotFoundError|PermissionError|OSError|ConnectionError"
+    r"|URLError|gaierror|OfflineModeIsEnabled|File `.*` not found|StdinNotImplementedError"
+    r"|not compiled with CUDA|NVIDIA driver|No CUDA GPUs|support for mps|Operation not supported"
+)
+# At home a statement has a keyboard, and no limits. Of an answer's tiny cases, that is no excuse.
+_LIMITED = re.compile(r"EOFError|it (did not finish|used more|ran out of memory|started more)")
+_NEW_SYNTAX = re.compile(r"""SyntaxError.*(f-string|\b[ft]["']|: type \w|(def|class) \w+\[)""")
+
+
+class Causes:
+    """Looks into a verdict, given the statements of the notebook and why some did not run."""
+
+    def __init__(
+        self,
+        statements: Sequence[Statement],
+        failures: dict[Statement, str],
+        python: tuple[int, ...],
+    ) -> None:
+        self._statements, self._failures, self._python = statements, failures, python
+
+    def _why_undefined(self, name: str) -> str:
+        """Why the last statement that should have defined `name` did not."""
+        return next((why for s, why in reversed(self._failures.items()) if name in s.binds), "")
+
+    def explained(self, verdict: Verdict, name: str) -> Verdict:
+        if verdict.mistake == "missing" and (cause := self._why_undefined(name)):
+            message = (
+                f"✗ {verdict.exercise_id}: the code that defines `{name}` did not run.\n\n  {cause}"
+            )
+            return Verdict(verdict.exercise_id, "failed", message, "did-not-run")
+        undefined = re.search(r"^  NameError: name '(\w+)'", verdict.message, re.MULTILINE)
+        if undefined and (cause := self._why_undefined(undefined[1])):
+            note = f"The code that defines `{undefined[1]}` did not run here: {cause}"
+            return replace(verdict, message=f"{verdict.message}\n\n{note}")
+        return verdict
+
+    def doubt(self, verdict: Verdict, names: set[str]) -> str:
+        """Of an answer that did not pass. Whatever went into it counts, however far back."""
+        if verdict.mistake == CHECKER_FAULT:
+            return f"the check for {verdict.exercise_id} broke"
+        needed = needed_for(self._statements, (), names | {ANY_NAME})
+        before = [why for statement, why in self._failures.items() if statement in needed]
+        raised = re.findall(r"^  (\w*(?:Error|error|Enabled)\b.*)", verdict.message, re.MULTILINE)
+        for error in [*before, *raised[:1]]:
+            if _LACKING.search(error) or (error in before and _LIMITED.match(error)):
+                return (
+                    f"{verdict.exercise_id} needs something that the grader lacks ({error[:120]})"
+                )
+            if self._needs_newer_python(error):
+                version = ".".join(map(str, self._python))
+                return (
+                    f"{verdict.exercise_id} may need the student's Python {version} ({error[:120]})"
+                )
+        return ""
+
+    def _needs_newer_python(self, error: str) -> bool:
+        lacking = re.search(r"module '(\w+)[\w.]*' has no attribute", error)
+        is_new = _NEW_SYNTAX.search(error) or (lacking and lacking[1] in sys.stdlib_module_names)
+        return self._python > sys.version_info[:2] and bool(is_new)
