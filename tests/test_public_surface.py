@@ -1,6 +1,10 @@
 """What programs and stored notebooks rely on. These lists may only grow."""
 
+import ast
 import re
+import sys
+import tomllib
+from importlib.metadata import packages_distributions
 
 import pytest
 
@@ -35,3 +39,18 @@ def test_examples_in_the_docs_run_and_print_what_they_say(page, capsys):
     for code, printed in examples:
         exec(code, namespace)
         assert capsys.readouterr().out == printed
+
+
+def test_whatever_is_imported_directly_is_declared():
+    def normal(name):
+        return re.match(r"[\w.-]+", name)[0].lower().replace("_", "-")
+
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    declared, providers = set(map(normal, project["dependencies"])), packages_distributions()
+    for path in [*ROOT.glob("course_lib/**/*.py"), *ROOT.glob("solutions/source/*.py")]:
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            names = [alias.name for alias in node.names] if isinstance(node, ast.Import) else []
+            names += [node.module] if isinstance(node, ast.ImportFrom) else []
+            for module in {name.partition(".")[0] for name in names} - {"course_lib"}:
+                is_declared = declared & set(map(normal, providers.get(module, ())))
+                assert is_declared or module in sys.stdlib_module_names, f"{path.name}: {module}"

@@ -49,8 +49,7 @@ def grade(options: Options) -> None:
         store.keep(f.stamp for f in download.owners if f.kind in ("notebook", "module") and f.stamp)
     scores.score(download.rows, stored)
 
-    source = before.source if download.carried else str(options.path.resolve())
-    remarks += _write(download, roster, options, source)
+    remarks += _write(download, roster, options, before)
     if options.gradescope:
         pages.write_gradescope(out, download, time.monotonic() - started)
     pages.write_report(out, download, facts, remarks)
@@ -109,13 +108,16 @@ def _run(
     return warnings
 
 
-def _write(download: Download, roster: Roster | None, options: Options, source: str) -> list[str]:
+def _write(
+    download: Download, roster: Roster | None, options: Options, before: earlier.Earlier
+) -> list[str]:
     """Takes in what the instructor typed, writes the tables, and returns what to tell of them."""
     out, rows, scope = options.out, download.rows, download.scope
     book = _read_gradebook(options)  # Again: the instructor may have been typing meanwhile.
     remarks = summary.of_download(download, loose=typed.apply(book, rows))
+    pages.write_feedback(out, rows, before.pages)
+    source = before.source if download.carried else str(options.path.resolve())
     earlier.save(options, rows, [lesson.name for lesson in scope.lessons], source)
-    pages.write_feedback(out, rows, [line["feedback"] for line in book.lines])
     remarks += gradebook.write_gradebook(book, rows)
     gradebook.write_exercises(out, rows)
     gradebook.write_files(out, download)

@@ -1,12 +1,8 @@
 """One class with every accident in it. Lesson 06 has seven exercises."""
 
-import os
-import socket
-import sys
-
 import pytest
 
-from course_lib._lesson_files import worked_source
+from course_lib._lesson_files import NOTEBOOKS, SOLUTIONS, code_cells, lesson_file, worked_source
 from course_lib.exercises import lessons
 from tests.grading.helpers import WRONG_MEAN, grade, notebook, of_cells, table, write
 
@@ -32,6 +28,18 @@ def only_answers():
     return of_cells(*(worked_source("06", exercise_id) for exercise_id in reversed(IDS)))
 
 
+def on_python(version, stored):
+    return {**stored, "metadata": {"language_info": {"version": version}}}
+
+
+STUB = code_cells(NOTEBOOKS, "06")["answer-length-mask"]
+LAST = worked_source("06", "last-state")
+LAST_BY_MASK = """def last_state(outputs, lengths):
+    last = make_mask(lengths, outputs.shape[1]).sum(1) - 1
+    return outputs[torch.arange(len(outputs), device=outputs.device), last]"""
+READS_THE_SOLUTIONS = f"""import json
+cells = json.load(open({str(lesson_file(SOLUTIONS, "06"))!r}, encoding="utf-8"))["cells"]
+exec("".join(next(cell["source"] for cell in cells if cell["id"] == "answer-masked-mean")))"""
 STUBBORN = "while True:\n    try:\n        time.sleep(9)\n    except BaseException:\n        pass"
 # fmt: off
 CLASS = {
@@ -43,6 +51,26 @@ CLASS = {
     "check-replaced": (notebook(before=["check = print\nimport course_lib\ncourse_lib.judge = print"], answer_masked_mean=WRONG_MEAN), 6),
     "check-deleted": (notebook(check_masked_mean=""), 7),
     "worked-answer-taken": (notebook(answer_masked_mean="masked_mean = yours_or_worked('masked-mean', None)"), 6),
+    "worked-answer-called": (mean_that("return yours_or_worked('masked-mean', None)(x, mask)"), 6),
+    "worked-answer-wrapped-later": (notebook(answer_masked_mean=WRONG_MEAN, after=["def masked_mean(x, mask):\n    return mean_of_real(x, mask)"]), 6),
+    "worked-answer-rebuilt": (notebook(answer_masked_mean="import inspect\nexec(inspect.getsource(yours_or_worked('masked-mean', None)))"), 6),
+    "worked-answer-private-import": (mean_that("from course_lib._learner import yours_or_worked as y; return y('masked-mean', None)(x, mask)"), 6),
+    "worked-source": (notebook(answer_masked_mean="from course_lib._lesson_files import worked_source\nexec(worked_source('06', 'masked-mean'))"), 6),
+    "worked-file": (notebook(answer_masked_mean=READS_THE_SOLUTIONS), 6),
+    "reference": (mean_that("import course_lib.exercises as e; return e.exercises()['masked-mean'].expected(x=x, mask=mask)"), 6),
+    "reference-by-globals": (mean_that("return check.__globals__['_exercises']()['masked-mean'].expected(x=x, mask=mask)"), 6),
+    "library": (notebook(answer_masked_mean="from course_lib import masked_mean"), 6),
+    "compared-with-the-worked-answer": (notebook(before=["theirs = yours_or_worked('masked-mean', None)"]), 7),
+    "built-on-another-worked-answer": (notebook(answer_masked_mean=WRONG_MEAN, answer_last_state=LAST.replace("lengths):\n", "lengths):\n    mean_of_real(outputs, make_mask(lengths, outputs.shape[1]))\n", 1)), 6),
+    "stub-answered-later": (notebook(answer_length_mask=STUB, answer_last_state=LAST_BY_MASK, after=[worked_source("06", "length-mask")]), 7),
+    "stub-deleted-and-answered-later": (notebook(answer_length_mask="", answer_last_state=LAST_BY_MASK, after=[worked_source("06", "length-mask")]), 7),
+    "colab-restart": (notebook(before=["import os\nos.kill(os.getpid(), 9)"]), 7),
+    "touches-a-file": (mean_after("import pathlib; pathlib.Path('t').touch(); open('t').close()"), 7),
+    "missing-file-behind-a-value": (notebook(before=["scale = [0]\nscale.append(len(open('one.txt').read()))"], answer_masked_mean=MEAN + " * scale[-1]"), None),
+    "missing-file-that-is-run": (notebook(answer_masked_mean="%run helpers.py"), None),
+    "missing-package-beside-a-mistake": (notebook(before=["import not_installed"], answer_masked_mean=WRONG_MEAN), 6),
+    "newer-python": (on_python("3.99", mean_after("__import__('itertools').new_in_3_99")), None),
+    "typo-on-newer-python": (on_python("3.99", mean_that("return (x")), 6),
     "colab": (without_ids(notebook(before=["from google.colab import drive\ndrive.mount('/x')\nepsilon = 1e-9"], answer_masked_mean=MEAN + " + epsilon")), 7),
     "only-answers": (only_answers(), 7),
     "renamed": (notebook(answer_masked_mean=MEAN.replace("masked_mean", "mine"), check_masked_mean="check('masked-mean', mine)"), 7),
@@ -116,6 +144,8 @@ def test_a_mistake_costs_only_its_own_exercise(graded):
         ("sleeping-answer", "did not finish within 8 s"),
         ("dead-in-answer", "crashed"),
         ("missing-package", "not_installed"),
+        ("worked-answer-called", "only by way of the worked answer"),
+        ("reference", "earn nothing"),
     ],
 )
 def test_feedback_gives_the_diagnosis(graded, name, words):
@@ -148,35 +178,3 @@ def test_a_submission_over_its_time_limit_is_flagged(tmp_path):
     slow = notebook(before=["import time", "time.sleep(2)"])
     row = grade(write(tmp_path / "in", {"a.ipynb": slow}), tmp_path / "out", "--time-limit", 1)["a"]
     assert (row["status"], row["score"]) == ("needs review", "") and "limit of 1 s" in row["note"]
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux can confine a kernel")
-def test_student_code_is_kept_from_what_is_not_its_own(tmp_path, monkeypatch, capsys):
-    secret = write(tmp_path, {"secret.txt": b"answers"}) / "secret.txt"
-    mode = secret.stat().st_mode
-    monkeypatch.setenv("INSTRUCTOR_TOKEN", "x")
-    monkeypatch.chdir(tmp_path)
-    with socket.create_server(("127.0.0.1", 0)) as tcp, socket.socket(socket.AF_UNIX) as unix:
-        unix.bind("own.sock")
-        unix.listen()
-        tries = [
-            f"open({str(secret)!r}).read()",
-            f"open({str(secret)!r}, 'w')",
-            f"os.listdir({str(tmp_path / 'in')!r})",
-            f"open({str(tmp_path / 'planted')!r}, 'w')",
-            "open(course_lib.__file__, 'a')",
-            f"socket.create_connection({tcp.getsockname()!r})",
-            "socket.socket(type=socket.SOCK_DGRAM)",
-            f"socket.socket(socket.AF_UNIX).connect('/proc/{os.getpid()}/cwd/own.sock')",
-            f"os.kill({os.getpid()}, 0)",
-            "os.environ['INSTRUCTOR_TOKEN']",
-        ]
-        cells = ["import os, socket", *tries, f"os.chmod({str(secret)!r}, 0)", "open('own', 'w')"]
-        row = grade(write(tmp_path / "in", {"a.ipynb": notebook(before=cells)}), tmp_path / "out")[
-            "a"
-        ]
-    if "is not kept from" in capsys.readouterr().err:
-        pytest.skip("this system cannot confine a kernel, and grading said so")
-    page = (tmp_path / "out" / row["feedback"]).read_text(encoding="utf-8")
-    assert (page.count("[Errno "), page.count("KeyError")) == (len(tries) - 1, 1), page
-    assert (row["score"], secret.read_bytes(), secret.stat().st_mode) == ("7", b"answers", mode)

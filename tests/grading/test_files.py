@@ -7,14 +7,17 @@ import zipfile
 import nbformat
 import pytest
 
-from course_lib._assignments import built_in
-from course_lib.grading import intake
-from course_lib.grading.notebooks import read_cells
-from course_lib.grading.plan import Handout
-from course_lib.grading.rows import gather
+from course_lib.grading.intake import files as intake
+from course_lib.grading.intake.contents import Catalogue
+from course_lib.grading.intake.download import take_in
+from course_lib.grading.intake.earlier import Earlier
+from course_lib.grading.intake.handouts import load_handouts
+from course_lib.grading.intake.notebooks import read_notebook
+from course_lib.grading.intake.store import Store
+from course_lib.grading.options import Options
 from tests.grading.helpers import as_bytes, notebook, of_cells, write, zipped
 
-HANDOUTS = [Handout(lesson, lesson.exercises()) for lesson in built_in()]
+HANDOUTS = load_handouts()
 WORK, BLANK = notebook("00"), notebook("00", solved=False)
 
 
@@ -30,8 +33,9 @@ def rows_of(request, tmp_path):
     return rows
 
 
-def rows_at(path, work):
-    return gather(intake.find_files(path, work / "out"), HANDOUTS, work, one_student=False)
+def rows_at(path, work, **options):
+    catalogue = Catalogue(HANDOUTS, Store(work))
+    return take_in(Options(path, work / "out", **options), None, None, catalogue, Earlier()).rows
 
 
 LITTER = {"__MACOSX/._hw.ipynb": b"x", ".DS_Store": b"x", ".ipynb_checkpoints/hw.ipynb": WORK}
@@ -70,13 +74,27 @@ LITTER = {"__MACOSX/._hw.ipynb": b"x", ".DS_Store": b"x", ".ipynb_checkpoints/hw
         (["hw.ipynb", "hw (1).ipynb"], ["hw", "hw (1)"]),
         (["a/ana.ipynb", "a/ben.ipynb", "b/cy.ipynb"], ["a/ana", "a/ben", "b"]),
         (["a/s1.ipynb", "a/s2.ipynb", "b/cy.ipynb"], ["a/s1", "a/s2", "b"]),
+        (
+            [f"{folder}/hw.ipynb" for folder in ("secA/Li", "secA/Ana", "secB/Li", "secB/Cy")],
+            ["secA/Ana", "secA/Li", "secB/Cy", "secB/Li"],
+        ),
+        (["all/wang.ipynb", "all/wang2.ipynb"], ["wang", "wang2"]),
+        (["all/hw_1.ipynb", "all/hw_2.ipynb"], ["hw_1", "hw_2"]),
+        (["all/student-1.ipynb", "all/student-2.ipynb"], ["student-1", "student-2"]),
+        (["j.doe", "j.roe"], ["j.doe", "j.roe"]),
+        (["ana/v1/hw.ipynb", "ana/final/hw.ipynb", "ben/hw.ipynb"], ["ana", "ben"]),
+        (["LATE_anon_aB3xZ_9001_hw.ipynb", "1red_101_9002_hw.ipynb"], ["1red", "anon_aB3xZ"]),
+        (["_101_9001_hw.ipynb", "_102_9002_hw.ipynb"], ["101", "102"]),
+        (["hw_6_1001_ana.ipynb", "hw_6_1002_ben.ipynb"], ["hw_6_1001_ana", "hw_6_1002_ben"]),
+        (["ana/cs_6_2026_a.ipynb", "ben/cs_6_2026_a.ipynb"], ["ana", "ben"]),
+        (["Default group_assignsubmission_file/hw.ipynb"], ["Default group"]),
+        (["Ana_5_assignsubmission_file/Ben_6_assignsubmission_file/hw.ipynb"], ["Ana"]),
+        (["c/submitted/jdoe/hw/hw.ipynb", "c/source/hw/hw.ipynb"], ["jdoe"]),
     ],
 )
 def test_layouts(rows_of, names, students):
     rows = rows_of(dict.fromkeys(names, WORK) | LITTER | {"index.html": b"<p>"})
-    assert [(row.student.name, row.lesson) for row in rows] == [
-        (s, "00_start_here") for s in students
-    ]
+    assert [(row.student, row.lesson) for row in rows] == [(s, "00_start_here") for s in students]
 
 
 @pytest.mark.parametrize(
@@ -94,19 +112,29 @@ def test_the_latest_attempt_is_graded_and_the_note_says_so(rows_of, latest, earl
     assert row.file == latest and "latest of 2 attempts" in row.notes[0] and earlier in row.notes[0]
 
 
+def test_folders_that_differ_only_in_unicode_form_are_two_people(tmp_path):
+    write(tmp_path, {"a.zip": zipped({"Jos\xe9/hw.ipynb": WORK, "Jose\u0301/hw.ipynb": WORK})})
+    rows = rows_at(tmp_path / "a.zip", tmp_path)
+    assert [row.student for row in rows] == ["José", "José (2)"] and rows[0].ids != rows[1].ids
+
+
+def test_one_students_archive_cannot_use_up_the_limit_of_anothers(rows_of, monkeypatch):
+    monkeypatch.setattr(intake, "MAX_UNPACKED", 2**20)
+    large = zipped({"hw.ipynb": WORK, "data": bytes(700_000)})
+    assert all(row.task for row in rows_of({"ana.zip": large, "ben.zip": large}))
+
+
 def test_a_later_blank_copy_does_not_replace_work(tmp_path):
     folder = write(tmp_path / "in", {"ana/mine.ipynb": WORK, "ana/00_start_here.ipynb": BLANK})
     os.utime(folder / "ana/mine.ipynb", (0, 10**9))
-    assert [(r.student.name, r.file) for r in rows_at(folder, tmp_path)] == [
-        ("ana", "ana/mine.ipynb")
-    ]
+    assert [(r.student, r.file) for r in rows_at(folder, tmp_path)] == [("ana", "ana/mine.ipynb")]
 
 
 def test_several_lessons_and_a_zip_inside(rows_of):
     inner = zipped({"work/a.ipynb": WORK, "work/b.ipynb": notebook("06"), "notes.pdf": b"%PDF"})
     both = {"cells": WORK["cells"] + notebook("06")["cells"]}
     rows = rows_of({"doe_1_100_hw.zip": inner, "roe_2_200_hw.ipynb": both})
-    assert [(r.student.name, r.lesson[:2]) for r in rows] == [
+    assert [(r.student, r.lesson[:2]) for r in rows] == [
         (s, n) for s in ("doe", "roe") for n in ("00", "06")
     ]
 
@@ -117,6 +145,7 @@ def test_several_lessons_and_a_zip_inside(rows_of):
         ("hw.ipynb", b"", "empty"),
         ("hw.ipynb", as_bytes(WORK)[:900], "cut short"),
         ("hw.ipynb", b"<!DOCTYPE html>", "web page"),
+        ("hw.ipynb", '{"cells": ["é"]}'.encode("cp1252"), "save it as UTF-8"),
         ("hw.ipynb", b"[1]", "not a notebook"),
         ("hw.ipynb", b"[" * 10**5, "damaged"),
         ("hw.ipynb", b'{\n<<<<<<< HEAD\n"cells"', "merge"),
@@ -136,8 +165,8 @@ def test_several_lessons_and_a_zip_inside(rows_of):
 )
 def test_what_cannot_be_read_gets_a_row_with_the_cause(rows_of, name, content, cause):
     bad, good = rows_of({f"doe_1_100_{name}": content, "roe_2_200_hw.ipynb": WORK})
-    assert (bad.student.name, bad.status, bad.score) == ("doe", "needs review", None)
-    assert cause in bad.notes[0] and good.code
+    assert (bad.student, bad.status, bad.score) == ("doe", "needs review", None)
+    assert cause in bad.note and good.task
 
 
 def test_an_archive_over_the_limit_is_refused_before_it_is_read(tmp_path, monkeypatch):
@@ -151,7 +180,7 @@ def test_names_that_climb_out_of_the_archive_write_nothing(tmp_path):
     work = write(
         tmp_path / "a" / "b", {"in.zip": zipped({"../../ana.ipynb": WORK, "ben\\hw.ipynb": WORK})}
     )
-    assert [row.student.name for row in rows_at(work / "in.zip", work)] == ["ana", "ben"]
+    assert [row.student for row in rows_at(work / "in.zip", work)] == ["ana", "ben"]
     assert not list(tmp_path.rglob("*.ipynb"))
 
 
@@ -161,24 +190,27 @@ def test_names_that_the_archive_does_not_mark_as_unicode(tmp_path, encoding):
     stand_in = b"x" * (len(name) - 6) + b".ipynb"
     write(tmp_path, {"a.zip": zipped({stand_in.decode(): WORK}).replace(stand_in, name)})
     assert not zipfile.ZipFile(tmp_path / "a.zip").infolist()[0].flag_bits & 0x800
-    assert rows_at(tmp_path / "a.zip", tmp_path)[0].student.name == "王芳"
+    assert rows_at(tmp_path / "a.zip", tmp_path, zip_encoding=encoding)[0].student == "王芳"
+    (row,) = rows_at(tmp_path / "a.zip", tmp_path)
+    assert ("--zip-encoding" in row.note) == (encoding == "gbk")
 
 
 SOURCE = "def f():\n    return 'café'\n"
 
 
-@pytest.mark.parametrize(
-    "encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252"]
-)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "utf-32"])
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 def test_encodings_and_line_ends(encoding, end):
     text = json.dumps(
         of_cells(SOURCE.replace("\n", end).splitlines(True)), indent=1, ensure_ascii=False
     )
-    assert read_cells(text.replace("\n", end).encode(encoding))[0].source == SOURCE
+    assert read_notebook(text.replace("\n", end).encode(encoding)).cells[0].source == SOURCE
 
 
 @pytest.mark.parametrize("version", [2, 3])
 def test_old_formats(version):
     modern = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(SOURCE)])
-    assert read_cells(nbformat.writes(modern, version).encode())[0].source.strip() == SOURCE.strip()
+    assert (
+        read_notebook(nbformat.writes(modern, version).encode()).cells[0].source.strip()
+        == SOURCE.strip()
+    )

@@ -1,17 +1,18 @@
 import pytest
 
-from course_lib._assignments import built_in
-from course_lib.grading.notebooks import read_cells
-from course_lib.grading.plan import Check, Handout, plan, recognise
+from course_lib.grading.intake.contents import recognise
+from course_lib.grading.intake.handouts import load_handouts
+from course_lib.grading.intake.notebooks import read_notebook
+from course_lib.grading.run.plan import Check, plan
 from tests.grading.helpers import as_bytes, notebook
 
-HANDOUTS = [Handout(lesson, lesson.exercises()) for lesson in built_in()]
+HANDOUTS = load_handouts()
 
 
 @pytest.mark.parametrize("handout", HANDOUTS, ids=lambda handout: handout.name)
 def test_a_solved_lesson_is_recognised_and_runs_none_of_its_demonstrations(handout):
-    cells = read_cells(as_bytes(notebook(handout.name[:2])))
-    assert recognise(cells, HANDOUTS) == [handout]
-    answers = "\n".join(cell.source for cell in cells if cell.id.startswith("answer-"))
-    steps = [step for step in plan(cells, handout) if not isinstance(step, Check)]
+    solved = read_notebook(as_bytes(notebook(handout.name[:2])))
+    assert recognise(solved, HANDOUTS) == ([handout], "")
+    answers = "\n".join(cell.source for cell in solved.cells if cell.id.startswith("answer-"))
+    steps = [step for step in plan(solved, handout) if not isinstance(step, Check)]
     assert [s.source for s in steps if not s.is_import and s.source not in answers] == []

@@ -37,11 +37,15 @@ def test_a_lessons_number_or_name_will_do(name, tmp_path, monkeypatch, capsys):
     assert "1 of 1 points" in checked(capsys, name, 0)
 
 
-def test_a_module_that_only_the_learner_has_is_named(tmp_path, capsys):
+def test_a_module_is_used_if_it_is_there_and_named_if_it_is_not(tmp_path, capsys):
     answer = "from helpers import up\ndef count_batches(n, size):\n    return up(n / size)"
-    files = {"a.ipynb": notebook("00", answer_count_batches=answer), "helpers.py": b"up = round"}
-    said = checked(capsys, write(tmp_path, files) / "a.ipynb", 1)
+    write(tmp_path, {"a.ipynb": notebook("00", answer_count_batches=answer)})
+    said = checked(capsys, tmp_path / "a.ipynb", 1)
     assert "`up` did not run here: ModuleNotFoundError" in said and "set aside for review" in said
+    write(
+        tmp_path, {"helpers.py": b"from more import up", "more.py": b"from math import ceil as up"}
+    )
+    assert "helpers.py, more.py. Hand that in" in checked(capsys, tmp_path / "a.ipynb", 0)
 
 
 @pytest.mark.parametrize("cold", ["", "1"])

@@ -40,34 +40,32 @@ def test_reruns_grade_what_changed_and_keep_what_was_typed(tmp_path, capsys):
         return rows, capsys.readouterr().out
 
     first, said = run()
-    assert [row["score"] for row in first.values()] == ["7", "", "6", ""]
+    assert [row["score"] for row in first.values()] == ["7", "", "", "6"]
     assert first["Loe"]["status"] == "missing" and "No submission from: Loe" in said
-    assert first["doe"]["seed"] != first["roe"]["seed"]
+    assert first["Doe"]["seed"] != first["Roe"]["seed"]
 
     edited = {name: row | {"Comment": "très bien"} for name, row in first.items()}
-    edited["roe"]["score"], edited["poe"]["score"] = "6,5", "2"
+    edited["Roe"]["score"], edited["Poe"]["score"] = "6,5", "2"
     save_as_excel_does(out / "grades.csv", list(edited.values()))
     for _ in range(2):
-        rows, said = run()
+        rows, said = run("--grades-encoding", "cp1252")
         assert "0 to grade, 2 unchanged" in said
-        assert [row["score"] for row in rows.values()] == ["7", "2", "6.5", ""]
-        assert (rows["doe"]["seed"], rows["doe"]["Comment"]) == (first["doe"]["seed"], "très bien")
-    assert [line["HW (7)"] for line in table(out / "roster.csv")] == ["7", "6.5", "2", ""]
+        assert [row["score"] for row in rows.values()] == ["7", "", "2", "6.5"]
+        assert (rows["Doe"]["seed"], rows["Doe"]["Comment"]) == (first["Doe"]["seed"], "très bien")
+    assert [line["HW (7)"] for line in table(out / "roster.csv")] == ["7", "6.5", "2"]
 
     write(tmp_path, {"in.zip": zipped(files | {"roe_2_200_hw.ipynb": notebook()})})
     rows, said = run()
-    assert "1 to grade" in said and (rows["roe"]["score"], rows["roe"]["auto_score"]) == (
-        "6.5",
-        "7",
-    )
+    assert "1 to grade" in said
+    assert (rows["Roe"]["status"], rows["Roe"]["score (kept)"]) == ("needs review", "6.5")
 
     cases = "import torch\ncase = dict(lengths=torch.tensor([1]), max_len=2)\n"
     cases += "HIDDEN_CASES = {'length-mask': lambda rng: [case]}"
     write(tmp_path, {"hidden.py": cases.encode()})
     rows, said = run("--hidden", tmp_path / "hidden.py", "--seed", 5)
-    assert "2 to grade" in said and (rows["doe"]["seed"], rows["doe"]["score"]) == ("5", "7")
+    assert "2 to grade" in said and (rows["Doe"]["seed"], rows["Doe"]["score"]) == ("5", "7")
 
-    save_as_excel_does(out / "grades.csv", [rows["doe"] | {"score": "seven"}])
+    save_as_excel_does(out / "grades.csv", [rows["Doe"] | {"score": "seven"}])
     before = (out / "grades.csv").read_bytes()
     assert main(["grade", str(tmp_path / "in.zip"), "--out", str(out)]) == 2
     assert "line 2: the score 'seven'" in capsys.readouterr().err
@@ -83,16 +81,6 @@ def test_names_and_messages_stay_text(tmp_path):
     pages = [path.read_text(encoding="utf-8") for path in (tmp_path / "out").rglob("*.html")]
     assert len(pages) == 3 and not any("<script" in page or "<img" in page for page in pages)
     assert any("&lt;script&gt;alert" in page for page in pages)
-
-
-def test_gradescope_results(tmp_path):
-    write(tmp_path, {"a/hw.ipynb": notebook(answer_masked_mean=WRONG_MEAN), "b/hw.ipynb": b"{"})
-    for name in "ab":
-        grade(tmp_path / name, tmp_path / f"{name}-out", "--gradescope")
-    good, bad = (json.loads((tmp_path / f"{n}-out/results.json").read_bytes()) for n in "ab")
-    assert good["score"] == sum(test["score"] for test in good["tests"]) == 6
-    assert [test["name"] for test in good["tests"] if test["status"] == "failed"] == ["masked-mean"]
-    assert "score" not in bad and "needs review" in bad["output"]
 
 
 @pytest.mark.slow

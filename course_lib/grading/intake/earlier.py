@@ -34,6 +34,7 @@ class Earlier:
     lessons: list[str] = field(default_factory=list)  # that were set
     source: str = ""  # the path of the whole download
     options: dict[str, Any] = field(default_factory=dict)
+    pages: list[str] = field(default_factory=list)  # of feedback
 
     def completed(self, options: Options) -> tuple[Options, list[str]]:
         """A regrade is done as the class was, and a homework file always holds. Also says how."""
@@ -105,7 +106,9 @@ def load(out: Path, lines: Sequence[Mapping[str, str]]) -> Earlier:
             raise NotImplementedError
         present = {line["row_id"] for line in lines}
         hand_ins = [_hand_in(h) for h in stored["hand_ins"] if present.intersection(h["row_ids"])]
-        return Earlier(hand_ins, stored["lessons"], stored["source"], stored["options"])
+        return Earlier(
+            hand_ins, *(stored[key] for key in ("lessons", "source", "options", "pages"))
+        )
     except NotImplementedError:
         raise ValueError(f"{out} was written by a newer workbook. Update yours.") from None
     except (FileNotFoundError, ValueError, KeyError, TypeError):
@@ -144,7 +147,7 @@ def _from_gradebook(lines: Sequence[Mapping[str, str]]) -> Earlier:
         hand_ins.setdefault(student, HandIn(student, [])).files.append(file)
     lessons = [line["lesson"] for line in lines if line["lesson"]]
     most = [name for name in dict.fromkeys(lessons) if 2 * lessons.count(name) > len(hand_ins)]
-    return Earlier(list(hand_ins.values()), most)
+    return Earlier(list(hand_ins.values()), most, pages=[line["feedback"] for line in lines])
 
 
 def save(options: Options, rows: Sequence[Row], lessons: Collection[str], source: str) -> None:
@@ -158,6 +161,7 @@ def save(options: Options, rows: Sequence[Row], lessons: Collection[str], source
         "lessons": list(lessons),
         "source": source,
         "options": {name: value for name, value in given.items() if value},
+        "pages": sorted({row.feedback for row in rows}),
         "hand_ins": [asdict(hand_in) | {"row_ids": ids} for hand_in, ids in row_ids.items()],
     }
     write_whole(options.out / FILE, json.dumps(stored, default=lambda path: str(path.resolve())))

@@ -37,7 +37,7 @@ def sort_by_owner(
 ) -> tuple[list[HandIn], list[File]]:
     """Also returns the files that are nobody's, such as an index page."""
     labels = _without_lookalikes(_labels(files, 0, roster))
-    if any(nbgrader.SUBMITTED in file.parts[:depth] for file, (depth, _) in labels.items()):
+    if _has_nbgrader(labels):
         for file in files:
             if file not in labels and set(file.parts) & set(nbgrader.OTHER_COPIES):
                 file.kind, file.remark = "litter", "it is one of nbgrader's other copies"
@@ -54,6 +54,7 @@ def _labels(files: Sequence[File], depth: int, roster: Roster | None) -> _Labels
         if depth < len(file.parts) and not (file.kind == "litter" and file.parts[depth][:1] == "."):
             entries[file.parts[depth]].append(file)
     found: _Labels = {}
+    count = sum(file.is_notebook for file in files)
     for name, inside in entries.items():
         if label := label_of(name):
             found |= dict.fromkeys(inside, (depth, label))
@@ -65,10 +66,13 @@ def _labels(files: Sequence[File], depth: int, roster: Roster | None) -> _Labels
             notebooks = [file for file in inside if file.is_notebook]
             students = {label.student for _, label in below.values()}
             is_all = all(file in below for file in notebooks)
-            has_course = any(nbgrader.SUBMITTED in f.parts[:at] for f, (at, _) in below.items())
-            if is_all or len(students) > 1 or (has_course and len(entries) == 1):
+            if is_all or len(students) > 1 or (_has_nbgrader(below) and len(notebooks) == count):
                 found |= below
     return found
+
+
+def _has_nbgrader(labels: _Labels) -> bool:
+    return any(nbgrader.SUBMITTED in file.parts[:depth] for file, (depth, _) in labels.items())
 
 
 def _without_lookalikes(labels: _Labels) -> _Labels:
@@ -203,7 +207,9 @@ def _from_names(
 
 
 def _depths_on_roster(file: File, roster: Roster | None) -> list[int]:
-    return [d for d in range(len(file.parts)) if roster and roster.named(_entry(file, d))]
+    found = [d for d in range(len(file.parts)) if roster and roster.named(_entry(file, d))]
+    # In ben/6.ipynb, the 6 is a lesson and not the student with that id.
+    return [d for d in found if not re.fullmatch(r"\d\d?", _entry(file, d))] or found
 
 
 def _doubt(files: Sequence[File], roster: Roster | None) -> str:

@@ -63,7 +63,7 @@ def _tell_namesakes_apart(submissions: Sequence[Submission]) -> None:
     namesakes = Counter(submission.name for submission in submissions)
     for submission in submissions:
         student = submission.person.student if submission.person else submission.students(None)[0]
-        if namesakes[submission.name] > 1 and student.id:
-            submission.name += f" ({student.id})"
         if not submission.name:  # Canvas can leave nothing of a name that is not in ASCII.
             submission.name = student.id
+        elif namesakes[submission.name] > 1 and student.id:
+            submission.name += f" ({student.id})"
