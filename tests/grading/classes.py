@@ -129,6 +129,8 @@ class Class:
     def _path(self, team, place, name):
         first = team.members[0]
         squeezed = "".join(filter(str.isalnum, (first.family + first.given).lower()))
+        has_twin = sum(other.name == first.name for other in self.members) > 1
+        apart = f" ({team.number})" if has_twin else ""
         return {
             "canvas": f"{squeezed}_{first.id}_{team.number}0{place}_{name}",
             "canvas groups": f"team{team.number}_{first.id}_{team.number}0{place}_{name}",
@@ -137,12 +139,9 @@ class Class:
             "blackboard": f"Week_6_u{first.id}_attempt_2026-01-30-15-00-00_{name}",
             "brightspace": f"9{first.id}-77 - {first.name} - Sep 26, 2026 741 PM/{name}",
             "nbgrader": f"course/submitted/u{first.id}/hw/{name}",
-            "folders": f"all/{first.name}{' ' * team.number if self._has_twin(first) else ''}/{name}",
+            "folders": f"all/{first.name}{apart}/{name}",
             "sections": f"sec{team.number}{'AB'[team.number % 2]}/{first.name}/{name}",
         }[self.layout]
-
-    def _has_twin(self, member):
-        return sum(other.name == member.name for other in self.members) > 1
 
     @property
     def files(self):

@@ -19,7 +19,8 @@ UPLOAD = (
 GERMAN = (
     "Kennung;Vollständiger Name;E-Mail-Adresse;Status;Bewertung;Bestwertung;Zuletzt "
     "geändert;Feedback\n"
-    'Teilnehmer/in4821;"Jané Doe";jdoe@example.org;"Zur Bewertung; abgegeben";{};10,00;-;"a\n""b"""\n'
+    'Teilnehmer/in4821;"Jané Doe";jdoe@example.org;"Zur Bewertung; abgegeben";{};10,00;-;'
+    '"a\n""b"""\n'
     "Teilnehmer/in12;Sam Roe;sroe@example.org;Keine Abgabe;;10,00;-;"
 )
 
@@ -217,6 +218,9 @@ def test_the_maximum_is_read_in_any_spelling(course, maximum):
             "neither",
         ),
         (b"No,Name,HW,Year,Seen\nStudent 1,Ana,,2026,-\nStudent 2,Ben,,2026,-", [], "neither"),
+        (b"Student,ID,Quiz (10)\nAna,1,", [], "neither"),
+        (canvas_export({"1.0": "Ana"}), [], "'1.0' is not a Canvas ID"),
+        (canvas_export({1: "Ana"}, "n/a"), [], "'n/a', is not a number"),
         (b"PK\3\4", [], "is a spreadsheet"),
         (CANVAS.encode("utf-16-le"), [], "--roster-encoding"),
         (CANVAS.encode(), [], "--column: 'Quiz (5)', 'HW (77)'."),

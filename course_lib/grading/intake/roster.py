@@ -118,7 +118,7 @@ class Roster:
             )
         for line in sheet.lines_below(header):
             group, member = (sheet.cell(line, sheet.column(header, title)) for title in pair)
-            if not group:
+            if not (group := shown(group)):
                 continue
             found = (
                 [self._by_id[member]] if member in self._by_id and member else self.named(member)

@@ -9,7 +9,7 @@ from course_lib.grading.names import personal_part
 from course_lib.grading.options import RosterOptions
 from course_lib.grading.platforms.common import Export, Label, Person, Student, quoted
 from course_lib.grading.platforms.sheet import Sheet
-from course_lib.grading.text import shown
+from course_lib.grading.text import number, shown
 
 # A file has its attachment's id and its name. A link or a text entry has neither.
 _END = r"_(?:(?P<upload>\d{3,18})_(?P<rest>.*\..*)|(?P<entry>(?:link|text)\.html))"
@@ -77,7 +77,9 @@ def read_export(sheet: Sheet, options: RosterOptions) -> Export | None:
         return None
     titles = sheet.lines[header]
     assignments = [i for i, title in enumerate(titles) if re.search(r"\(\d+\)$", title)]
-    if not assignments or not (people := _people(sheet, header, names)):
+    points_line = sheet.header_with("Points Possible")
+    is_certain = points_line is not None or sheet.column(header, "Section") is not None
+    if not assignments or not is_certain or not (people := _people(sheet, header, names)):
         return None
 
     def above_students(column: int) -> list[str]:
@@ -90,6 +92,8 @@ def read_export(sheet: Sheet, options: RosterOptions) -> Export | None:
         if not _TOTAL.search(titles[i]) and "(read only)" not in above_students(i)
     ]
     column = _chosen(sheet.name, titles, choices, options.column)
+    if points_line is not None:
+        return CanvasExport(sheet, header, people, column, sheet.cell(points_line, column))
     maxima = [text for text in above_students(column) if re.search(r"\d", text)]
     return CanvasExport(sheet, header, people, column, "".join(maxima[-1:]))
 
@@ -100,7 +104,7 @@ def _people(sheet: Sheet, header: int, name_columns: Sequence[str]) -> list[Pers
     ids = {
         line: text for line in sheet.lines_below(header) if (text := sheet.cell(line, id_column))
     }
-    if not any(text.isdigit() for text in ids.values()):
+    if all(number(text) is None for text in ids.values()):
         return []
     people = []
     for line, user_id in ids.items():

@@ -59,7 +59,7 @@ def _in_english(sheet: Sheet) -> Worksheet | None:
         sheet.column(header, title)
         for title in ("Identifier", "Grade", "Maximum grade", "Full name", "Group", "Status")
     )
-    lines = [line for line in sheet.lines_below(header) if sheet.cell(line, identifier)]
+    lines = [n for n in sheet.lines_below(header) if re.search(r"\d", sheet.cell(n, identifier))]
     if grade is None or not any(sheet.cell(n, identifier).startswith("Participant") for n in lines):
         return None
     logins = [sheet.column(header, title) for title in ("Email address", "Username", "ID number")]
