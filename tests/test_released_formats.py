@@ -65,6 +65,7 @@ def test_a_gradebook_keeps_its_class_when_one_student_is_regraded(course):
         course.run({}, "--roster", RELEASED / "export.csv", path="doe_1_101_hw.ipynb")
         assert course.scores == SCORES | {"Doe": "0"}
         assert [line["student"] for line in table(course.out / "exercises.csv")] == ["Doe", "Roe"]
+    assert course.run().scores == SCORES | {"Doe": "0"}  # The whole download does not undo it.
 
 
 def test_a_score_in_a_gradebook_is_not_for_a_new_submission(course):

@@ -60,7 +60,8 @@ def read_assignment(source: Path) -> Assignment:
             if not verdict.passed:
                 raise SourceError(
                     f"{source.name}: a worked answer does not pass. Its cell may use the "
-                    f"notebook's imports, and no other name from outside.\n\n{verdict}"
+                    "notebook's imports, and no other name from outside. Files that it or its "
+                    f"checks read must be in the homework file's `data`.\n\n{verdict}"
                 )
     return assignment
 

@@ -37,10 +37,10 @@ def grade(options: Options) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         store = Store(Path(scratch), out / "records" / "code")
         download = take_in(options, homework, roster, Catalogue(handouts, store), before)
-        typed.check_ranges(book, download.rows)
+        typed.check(book, download.rows)
         facts = [f"As before: {' '.join(reused)}"] if reused else []
         if roster:
-            facts.append(summary.of_roster(roster, download.scope))
+            facts.append(summary.of_roster(roster, download))
         summary.say(*facts)
         facts.insert(0, download.scope.account)
         data = homework.data if homework else {}
@@ -126,5 +126,7 @@ def _write(
         totals = totals_for(roster, scope, rows)
         filled = roster.export.filled(totals.scores)
         remarks += roster.export.remarks + summary.naming(totals.remarks)
+    elif (out / "roster.csv").exists():
+        remarks.append("No roster was filled in this time, so the old roster.csv is in earlier/.")
     gradebook.replace_keeping(out / "roster.csv", filled)
     return remarks

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from course_lib._lesson_files import outlines
@@ -14,7 +14,7 @@ _VERSION = r"(attempt|try|version|draft|final|new|old|fixed|backup|latest)[\W_]*
 # Words that say what a file or folder holds, and nothing of whose it is.
 _TITLE = (
     "hw|homework|assignment|lesson|week|lab|part|exercise|notebook|submission|solution|answer|"
-    "untitled|my|workbook|batching|work|code|src|earlier"
+    "untitled|my|mine|workbook|batching|work|code|src|earlier|one|two|first|second"
 )
 
 
@@ -23,9 +23,9 @@ def stem(name: str) -> str:
 
 
 def words(text: str) -> list[str]:
-    """In lower case, without accents."""
-    letters = unicodedata.normalize("NFKD", text).casefold()
-    return re.findall(r"[^\W_]+", "".join(c for c in letters if not unicodedata.combining(c)))
+    """In lower case, without accents. The marks of other scripts are vowels, and stay."""
+    letters = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text).casefold())
+    return "".join(c if unicodedata.category(c)[0] in "LMN" else " " for c in letters).split()
 
 
 def spelled(text: str) -> str:
@@ -33,9 +33,14 @@ def spelled(text: str) -> str:
 
 
 def spellings(text: str) -> set[str]:
-    """ "Doe, Jane", "Jane Doe" and doejane have one in common."""
+    """ "Doe, Jane", "Jane Doe" and doejane have one in common. "jlee (2)" and jlee2 have none."""
     parts = words(text.partition("@")[0]) if is_readable(text) else []
+    parts = [f"_{part}_" if part.isdigit() else part for part in parts]
     return {"".join(parts[i:] + parts[:i]) for i in range(len(parts))}
+
+
+def accented_words(text: str) -> set[str]:
+    return set(re.split(r"[\s_,.-]+", unicodedata.normalize("NFC", text).casefold()))
 
 
 def _remove_words(pattern: str, text: str) -> str:
@@ -52,10 +57,17 @@ def without_version(name: str) -> str:
     return _remove_words(_VERSION, re.sub(_COPY, "", stem(name), flags=re.IGNORECASE))
 
 
+@lru_cache(maxsize=4096)
 def personal_part(name: str) -> str:
     """What is left of "HW6 - Jane Doe (final)" that could say whose it is."""
     titles = rf"{_lesson_names()}|({_TITLE})s?([\W_]?\d\d?)?|0\d"
     return " ".join(re.findall(r"[^\s_.,()-]+", _remove_words(titles, without_version(name))))
+
+
+def personal_words(name: str) -> frozenset[str]:
+    """Without those of the lessons' own names, since masks.ipynb says no more than 06.ipynb."""
+    found = set(words(personal_part(name))) - set(words(_lesson_names()))
+    return frozenset(word for word in found if len(word) > 1 or not word.isascii())
 
 
 def own_numbers(name: str) -> tuple[int, ...]:
@@ -91,7 +103,8 @@ def agree(given: str, listed: str) -> bool:
         return not spelled(ascii_only)
     if words(listed) and set(words(listed)) <= set(words(given)):
         return True
-    return any(_is_made_of(spelled(given), words(name)[:8]) for name in (listed, ascii_only))
+    forms = (listed, ascii_only, re.sub(r"[^\w\s,]", "", listed))
+    return any(_is_made_of(spelled(given), words(name)[:8]) for name in forms)
 
 
 def _is_made_of(text: str, parts: list[str]) -> bool:

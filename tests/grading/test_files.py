@@ -81,6 +81,7 @@ LITTER = {"__MACOSX/._hw.ipynb": b"x", ".DS_Store": b"x", ".ipynb_checkpoints/hw
         (["all/wang.ipynb", "all/wang2.ipynb"], ["wang", "wang2"]),
         (["all/hw_1.ipynb", "all/hw_2.ipynb"], ["hw_1", "hw_2"]),
         (["all/student-1.ipynb", "all/student-2.ipynb"], ["student-1", "student-2"]),
+        (["x/wang_final.ipynb", "x/wang.ipynb", "y/hw.ipynb"], ["x", "y"]),
         (["j.doe", "j.roe"], ["j.doe", "j.roe"]),
         (["ana/v1/hw.ipynb", "ana/final/hw.ipynb", "ben/hw.ipynb"], ["ana", "ben"]),
         (["LATE_anon_aB3xZ_9001_hw.ipynb", "1red_101_9002_hw.ipynb"], ["1red", "anon_aB3xZ"]),
@@ -154,6 +155,7 @@ def test_several_lessons_and_a_zip_inside(rows_of):
         ("hw.pdf", b"%PDF", "no notebook"),
         ("hw.zip", b"PK broken", "cannot be read"),
         ("hw.zip", zipped({}), "empty"),
+        ("hw.zip", zipped({"a/" * 2000 + "hw.ipynb": WORK}), "folders deep"),
         (
             "hw.zip",
             zipped({"a.zip": zipped({"b.zip": zipped({"c.zip": zipped({"d.ipynb": WORK})})})}),

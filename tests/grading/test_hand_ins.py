@@ -94,3 +94,33 @@ def test_the_instructors_own_files_may_lie_among_the_submissions(course):
     files = {"ana.ipynb": scoring(7), "ana.csv": canvas_export({1: "Ana"})}
     course.run(files, "--roster", course.root / "in" / "ana.csv")
     assert course.fates == {"ana.ipynb": "graded"}
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "students"),
+    [
+        ("wed/dora_00", "wed/emil_06", {"wed/dora_00", "wed/emil_06"}),
+        ("dora/start", "dora/masks", {"dora"}),
+        ("dora/dora_hw0", "dora/part two", {"dora"}),
+    ],
+)
+def test_two_lessons_are_one_persons_unless_their_names_say_otherwise(
+    course, first, second, students
+):
+    files = {
+        f"{first}.ipynb": scoring(1, "00"),
+        f"{second}.ipynb": scoring(7),
+        "cy.ipynb": scoring(7),
+    }
+    assert set(course.run(files).scores) == students | {"cy"}
+
+
+@pytest.mark.parametrize(
+    ("older", "newer"),
+    [("Ana/hw.ipynb", "Ana/Hugo Prat hw.ipynb"), ("secC/Group (1).ipynb", "secC/Group (2).ipynb")],
+)
+def test_a_later_notebook_that_may_be_anothers_does_not_count_by_itself(course, older, newer):
+    files = {older: scoring(1), newer: scoring(7), "cy.ipynb": scoring(7)}
+    os.utime(write(course.root / "in", files) / older, (0, 10**9))
+    assert course.run(roster=canvas_export({1: "Ana", 2: "Cy"})).uploaded == {"Cy": "14"}
+    assert course.run().scores.get(older.partition("/")[0]) != "7"

@@ -83,3 +83,21 @@ def test_a_homework_file_holds_until_another_is_given(course):
     assert course.run().scores == {"ana": "10"} and "As before: --homework" in course.said
     (course.root / "homework").unlink()
     assert "which is gone" in course.refusal()
+
+
+def test_a_mistaken_regrade_is_undone_by_another(course):
+    course.run(download("folders")).run({"ben.ipynb": scoring(7)}, path="late")
+    assert course.run().scores["ben"] == "1 7"
+    for path in ("in/all/ben/06.ipynb", "in"):
+        assert course.run(path=path).scores["ben"] == "1 5"
+
+
+@pytest.mark.parametrize("own_files", [{}, {"roster": ROSTER}])
+@pytest.mark.parametrize("paths", [["Cy"], ["Cy.zip"], ["Cy/00.ipynb", "Cy/06.ipynb"]])
+def test_a_late_student_is_named_by_their_folder(course, own_files, paths):
+    own = {"00.ipynb": FIRST, "06.ipynb": scoring(7)}
+    write(write(course.root / "Cy", own).parent, {"Cy.zip": zipped(own)})
+    course.run(download("folders"), **own_files)
+    for path in paths:
+        course.run(path=path)
+    assert course.scores["Cy"] == "1 7" and len(course.scores) == 3

@@ -240,3 +240,52 @@ def test_the_maximum_is_read_in_any_spelling(course, maximum):
 )
 def test_a_roster_that_is_not_certain_is_refused(course, roster, options, message):
     assert message in course.refusal({"ana.ipynb": SIX}, *options, roster=roster)
+
+
+LISTED = [
+    ["First Name", "Last Name", "Login", "ID", "HW"],
+    ["Jo", "Lee", "jlee", "20231001", "Needs Grading"],
+    ["Jim", "Lee", "jlee2", "20231002", ""],
+    ["Alexandra", "Roy", "alex", "20231003", ""],
+    ["Alex", "Kim", "akim", "20231004", ""],
+    ["रमा", "शर्मा", "", "20231005", ""],
+    ["けん", "ことう", "", "20231006", ""],
+    ["小明", "王", "", "20231007", ""],
+    ["Hùng", "Lê", "", "20231008", ""],
+    ["Hưng", "Lê", "", "20231009", ""],
+    ["Mean", "", "", "", "=AVERAGE(E2:E10)"],
+]
+
+
+@pytest.mark.parametrize(
+    ("name", "owner"),
+    [
+        ("Lee, Jo", "Jo Lee"),
+        ("jlee (2)", "Jo Lee"),
+        ("jlee2", "Jim Lee"),
+        ("20231001_Jo_Lee_hw6", "Jo Lee"),
+        ("Lee, Jim(jlee2)", "Jim Lee"),
+        ("20231007王小明", "小明 王"),
+        ("Lê Hưng", "Hưng Lê"),
+        ("Le Hung", None),
+        ("jlee_2", None),
+        ("20231002_Jo_Lee", None),
+        ("alex", None),
+        ("राम शर्मा", None),
+        ("ごとう けん", None),
+        ("Jo Lee and Alex Kim", None),
+    ],
+)
+def test_a_name_is_a_students_only_if_all_of_it_is(course, name, owner):
+    course.run({f"{name}.ipynb": SIX}, "--column", "HW", roster=as_csv(LISTED).encode())
+    graded = [student for student, score in course.scores.items() if score == "6"]
+    assert graded == ([owner] if owner else [])
+
+
+@pytest.mark.parametrize(
+    ("name", "members"), [("Team 1 (2)", {"Ana"}), ("team12 hw6", {"Ben"}), ("Team 1_2", set())]
+)
+def test_a_groups_number_is_not_run_together_with_another(course, name, members):
+    groups = b"group,student\nTeam 1,Ana\nTeam 12,Ben"
+    course.run({f"{name}.ipynb": SIX}, roster=canvas_export(MEMBERS), groups=groups)
+    assert set(course.uploaded) == members

@@ -68,7 +68,7 @@ def test_a_score_out_of_range_is_refused_with_its_line(graded, score):
         (b"graded,5,", b"graded,6,5,", "line 3: its cells have slipped"),
         (b",Ben,", b',"Ben,', "line 3: a quote"),
         (b"line_check", b"score", "two columns named score"),
-        (b"row_id", b"id", "lacks the columns"),
+        (b"row_id", b"id", "no column row_id,"),
         (b".html,2,", b".html,3,", "newer workbook"),
     ],
 )
@@ -158,3 +158,23 @@ def test_a_roster_that_is_out_of_date_is_not_left_to_be_uploaded(graded):
     old = (graded.out / "roster.csv").read_bytes()
     assert not (graded.run().out / "roster.csv").exists()
     assert [path.read_bytes() for path in graded.out.glob("earlier/roster*")] == [old]
+
+
+def test_a_score_that_is_typed_as_the_automatic_one_too(graded):
+    assert again(graded.type("Ben", "auto_score", "6")).scores["Ben"] == "5"
+    assert (
+        again(graded.type("Ben", "auto_score", "6").type("Ben", "score", "6")).scores["Ben"] == "6"
+    )
+
+
+def test_sorting_only_some_columns_is_refused(graded):
+    header, ana, ben, cy = graded.lines()
+    ana[1:6], ben[1:6] = ben[1:6], ana[1:6]
+    graded.save([header, ana, ben, cy])
+    assert "line 2: it says Ben, but its row_id is for Ana" in graded.refusal(roster=ROSTER)
+
+
+def test_a_line_that_is_copied_for_another_student_leaves_the_first_alone(graded):
+    header, ana, ben, cy = graded.lines()
+    graded.save([header, [ben[0], "Zoe", *ben[2:4], "3", *ben[5:]], ana, ben, cy])
+    assert again(graded).scores == {"Zoe": "3", "Ana": "7", "Ben": "5", "Cy": "missing"}

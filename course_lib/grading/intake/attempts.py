@@ -8,7 +8,13 @@ from course_lib.grading.intake.contents import Catalogue
 from course_lib.grading.intake.files import File
 from course_lib.grading.intake.handouts import Handout
 from course_lib.grading.intake.submissions import Submission
-from course_lib.grading.names import spelled, version_number, without_upload_number, without_version
+from course_lib.grading.names import (
+    personal_words,
+    spelled,
+    version_number,
+    without_upload_number,
+    without_version,
+)
 
 MAX_RIVALS, MAX_MODULES = 5, 200
 # Files that were unpacked or copied together differ by moments, which mean nothing.
@@ -44,7 +50,7 @@ def choose(
     for file in files:
         if catalogue.of(file).code == catalogue.of(latest).code:
             continue
-        is_earlier = _is_later(latest, file) and not newest.may_be_a_class
+        is_earlier = _is_later(latest, file) and not newest.may_be_several
         has_more = (catalogue.of(file).answers - catalogue.of(latest).answers) & answers
         if has_more or not is_earlier or _name(file) != _name(latest):
             rivals[file] = is_earlier
@@ -66,6 +72,8 @@ def _is_later(file: File, other: File) -> bool:
     by_number = version_number(file.own_path[-1]) - version_number(other.own_path[-1])
     if _name(file) != _name(other):
         by_number = 0
+        if personal_words(file.own_path[-1]) != personal_words(other.own_path[-1]):
+            return False  # One of them may be somebody else's, and misfiled.
     return min(by_time, by_number) >= 0 and max(by_time, by_number) > 0
 
 

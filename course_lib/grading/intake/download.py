@@ -8,11 +8,12 @@ from course_lib.grading.intake import scope
 from course_lib.grading.intake.clones import pass_over_our_files
 from course_lib.grading.intake.contents import Catalogue
 from course_lib.grading.intake.earlier import Earlier
-from course_lib.grading.intake.files import File, find_files
+from course_lib.grading.intake.files import File, Parts, find_files
 from course_lib.grading.intake.owners import HandIn, sort_by_owner
 from course_lib.grading.intake.roster import Roster
 from course_lib.grading.intake.rows import Row, all_rows
 from course_lib.grading.intake.submissions import submissions_from
+from course_lib.grading.names import personal_part, stem
 from course_lib.grading.options import Options
 from course_lib.grading.platforms import label_of
 from course_lib.grading.platforms.common import Student
@@ -60,14 +61,16 @@ def _hand_ins(
     files = find_files(options.path, catalogue.store, skip, options.zip_encoding or "utf-8")
     pass_over_our_files(files, catalogue)
     place = earlier.place_of(path)
-    # One student's folder, file or zip keeps the name that it has in the download.
+    # One student's folder, file or zip keeps the name that says whose it is.
     is_archive = path.is_file() and [file.parts for file in files] != [(options.path.name,)]
-    own_name = (path.name,) if is_archive or (path.is_dir() and not place) else ()
     if place:
-        start = place[0] + own_name
+        start = place[0] + ((path.name,) if is_archive else ())
     else:
-        around = path.parts[-1:] if path.is_dir() else path.parts[-2:-1] + own_name
-        start = around if any(label_of(part) for part in around) else ()
+        has_label = path.is_file() and label_of(path.parent.name)
+        start = (path.parent.name,) if has_label or not (path.is_dir() or is_archive) else ()
+        start += (path.name,) if path.is_dir() or is_archive else ()
+        is_addition = bool(earlier.hand_ins) and str(path) != earlier.source
+        start = start if _names_the_owner(start, files, roster, is_addition) else ()
     for file in files:
         file.parts = start + file.parts
 
@@ -85,6 +88,20 @@ def _hand_ins(
     for hand_in in hand_ins:
         hand_in.source = str(path)
     return hand_ins, strays
+
+
+def _names_the_owner(
+    around: Parts, files: Sequence[File], roster: Roster | None, is_addition: bool
+) -> bool:
+    """Whether the folder or zip that was given says whose the files are, where they do not."""
+    inside = {part for file in files if file.is_notebook for part in file.parts}
+    if any(map(label_of, inside)):
+        return False
+    if any(map(label_of, around)):
+        return True
+    if roster and roster.named(stem(around[-1])):
+        return not any(roster.named(stem(part)) for part in inside if personal_part(part))
+    return is_addition and not any(map(personal_part, inside))
 
 
 def _refuse_another_homework(

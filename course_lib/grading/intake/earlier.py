@@ -70,12 +70,23 @@ class Earlier:
         return next(iter(found.values())) if len(found) == 1 and str(path) != self.source else None
 
     def carried_beside(self, new: Sequence[HandIn], source: Path) -> list[HandIn]:
-        """What `new` leaves standing. Also gives each new file its round."""
-        rounds = {(h.student.identity, f.stamp): f.round for h in self.hand_ins for f in h.files}
+        """What `new` leaves standing. Also gives each new file its round.
+
+        A regrade always counts. Reading the whole download again does not undo one.
+        """
+        class_size = len({hand_in.student for hand_in in self.hand_ins})
+        is_whole = str(source) == self.source or len(new) > max(1, class_size / 2)
+        # Without a stamp, as from format 1 of grades.csv, a file is known by its path.
+        rounds = {
+            (h.student.identity, f.stamp or f.shown): f.round
+            for h in self.hand_ins
+            for f in h.files
+        }
         this_round = max(rounds.values(), default=0) + 1
-        for hand_in in new:
-            for file in hand_in.files:
-                file.round = rounds.get((hand_in.student.identity, file.stamp), this_round)
+        for hand_in, file in ((h, f) for h in new for f in h.files):
+            keys = [(hand_in.student.identity, name) for name in (file.stamp, file.shown)]
+            known = [rounds[key] for key in keys if key in rounds]
+            file.round = known[0] if known and is_whole else this_round
         files = {(h.student.identity, f.stamp) for h in new for f in h.files}
         students = {identity for identity, _ in files}
         paths = {file.shown for hand_in in new for file in hand_in.files}
@@ -86,7 +97,7 @@ class Earlier:
         for old in self.hand_ins:
             left = [file for file in old.files if (old.student.identity, file.stamp) not in files]
             is_read_again = bool(old.source) and Path(old.source).is_relative_to(source)
-            if is_read_again or not old.source:
+            if is_read_again or (is_whole and not old.source):
                 left = [file for file in left if file.shown not in paths]
             if is_read_again and source.is_dir() and not old.student.id:
                 left = [file for file in left if file.stamp not in moved]
@@ -121,7 +132,7 @@ def _hand_in(stored: dict[str, Any]) -> HandIn:
         for file in stored["files"]
     ]
     student = Student(**stored["student"])
-    return HandIn(student, files, stored["doubt"], stored["may_be_a_class"], stored["source"])
+    return HandIn(student, files, stored["doubt"], stored["may_be_several"], stored["source"])
 
 
 def _from_gradebook(lines: Sequence[Mapping[str, str]]) -> Earlier:

@@ -17,7 +17,7 @@ from course_lib.grading.text import digest, shown
 
 MB = 2**20
 MAX_NOTEBOOK, MAX_INNER_ARCHIVE, MAX_UNPACKED = 50 * MB, 500 * MB, 8192 * MB
-MAX_CODE, MAX_ENTRIES, MAX_NESTING = 1 * MB, 50_000, 3
+MAX_CODE, MAX_ENTRIES, MAX_NESTING, MAX_DEPTH = 1 * MB, 50_000, 3, 30
 _LITTER = re.compile(
     r"\..*|~\$.*|__MACOSX|__pycache__|Thumbs\.db|desktop\.ini"
     r"|site-packages|venv|node_modules|course_lib",
@@ -74,6 +74,12 @@ def find_files(
             raise ValueError(f"{path.name} cannot be graded: {error}.") from None
     else:
         files = list(finder.from_disk(path, (path.name,)))
+    files = [
+        _unreadable(file.parts[:MAX_DEPTH], f"it lies more than {MAX_DEPTH} folders deep")
+        if len(file.parts) > MAX_DEPTH
+        else file
+        for file in files
+    ]
     folders = {file.parts[:depth] for file in files for depth in range(len(file.parts) - 1)}
     folders |= {file.parts[:-1] for file in files if file.kind != "empty folder"}
     files = [f for f in files if f.kind != "empty folder" or f.parts[:-1] not in folders]

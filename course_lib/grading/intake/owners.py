@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from course_lib.grading.intake.contents import Catalogue
 from course_lib.grading.intake.files import File, Parts
 from course_lib.grading.intake.roster import Roster
-from course_lib.grading.names import own_numbers, personal_part, stem
+from course_lib.grading.names import own_numbers, personal_part, personal_words, spelled, stem
 from course_lib.grading.platforms import blackboard, label_of, nbgrader
 from course_lib.grading.platforms.common import Label, Student
 from course_lib.grading.text import is_readable, shown
@@ -24,7 +24,7 @@ class HandIn:
     student: Student
     files: list[File]
     doubt: str = ""  # about whose they are
-    may_be_a_class: bool = False  # it is the only folder, so hw (1) and hw (2) may be two people's
+    may_be_several: bool = False  # its folder may be no one person's, so nothing orders its files
     source: str = ""  # the path that was given to the grader
 
 
@@ -151,11 +151,21 @@ def _wrappers(files: Sequence[File], catalogue: Catalogue) -> tuple[Parts, bool]
     return top, False
 
 
+def _strange_words(file: File, catalogue: Catalogue) -> frozenset[str]:
+    """Those of a notebook's name that are neither its folders' nor its lesson's."""
+    around = [*file.parts[:-1], *(lesson.name for lesson in catalogue.of(file).lessons)]
+    folders = spelled(" ".join(around))
+    return frozenset(word for word in personal_words(file.parts[-1]) if word not in folders)
+
+
 def _holds_several(files: Sequence[File], depth: int, catalogue: Catalogue) -> bool:
     """Whether a folder's notebooks, from `depth` down, could be those of more than one person."""
     notebooks = [file for file in files if file.is_notebook]
     folders = _entries([file for file in notebooks if not _is_file(file, depth)], depth)
     if len({personal_part(name) for name in folders} - {""}) > 1:
+        return True
+    loose = [file for file in notebooks if _is_file(file, depth) and catalogue.of(file).lessons]
+    if len({_strange_words(file, catalogue) for file in loose} - {frozenset()}) > 1:
         return True
     by_lesson = defaultdict(list)
     for file in notebooks:
@@ -201,7 +211,9 @@ def _from_names(
     for home, own in by_home.items():
         name = "/".join(filter(None, home[min(len(top), len(home) - 1) :]))
         hand_in = HandIn(Student(name), own, _doubt(own, roster))
-        hand_in.may_be_a_class = is_one_person and own[0] not in on_roster
+        inside = [file for file in own if file.is_notebook and not _is_file(file, file.depth)]
+        has_other_names = any(_strange_words(file, catalogue) for file in inside)
+        hand_in.may_be_several = (is_one_person or has_other_names) and own[0] not in on_roster
         hand_ins.append(hand_in)
     return _named_apart(hand_ins)
 

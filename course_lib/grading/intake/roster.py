@@ -1,10 +1,19 @@
 """Which people on the roster a name in the download belongs to, or why that is not known."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from course_lib.grading.names import agree, personal_part, spelled, spellings
+from course_lib.grading.names import (
+    accented_words,
+    agree,
+    personal_part,
+    spelled,
+    spellings,
+    without_version,
+    words,
+)
 from course_lib.grading.options import RosterOptions
 from course_lib.grading.platforms import canvas, read_export
 from course_lib.grading.platforms.common import Person, Student
@@ -32,13 +41,17 @@ class Roster:
             )
         self.maximum = export.maximum or options.out_of
         self._by_id = {person.student.id: person for person in export.people}
-        self._by_spelling: dict[str, dict[Person, None]] = defaultdict(dict)
+        self._by_spelling: dict[str, set[Person]] = defaultdict(set)
+        self._by_word: dict[str, set[Person]] = defaultdict(set)
+        self._named: dict[str, list[Person]] = {}
         self._listed_groups: dict[str, list[Person]] = defaultdict(list)
         self._named_groups: dict[str, list[Person]] = defaultdict(list)
         for person in export.people:
             for text in (person.student.name, *person.logins):
                 for spelling in spellings(text):
-                    self._by_spelling[spelling][person] = None
+                    self._by_spelling[spelling].add(person)
+            for word in _words_of(person):
+                self._by_word[word].add(person)
             for group in person.groups:
                 self._listed_groups[group].append(person)
         if unread := [p for p in export.people if not is_readable(p.student.name)]:
@@ -51,12 +64,31 @@ class Roster:
             self._read_groups(options)
 
     def named(self, name: str) -> list[Person]:
-        """Those whose name or login it is, with or without words like "hw6" around it."""
-        for text in (name, personal_part(name)):
-            found = {p for spelling in spellings(text) for p in self._by_spelling.get(spelling, ())}
-            if found:
-                return sorted(found, key=lambda person: person.line)
-        return []
+        """Those whose name, login or both it is, with or without words like "hw6" around it."""
+        if name not in self._named:
+            plain = personal_part(name)
+            found = self._spelled(name) or self._spelled(plain) or self._with_login(plain)
+            # alex.ipynb may be by the Alex whose login it is not.
+            found |= self._by_word.get(" ".join(words(plain)), set()) if found else set()
+            exact = {p for p in found if accented_words(p.student.name) == accented_words(plain)}
+            found = exact if exact and not plain.isascii() else found
+            self._named[name] = sorted(found, key=lambda person: person.line)
+        return self._named[name]
+
+    def _spelled(self, text: str) -> set[Person]:
+        return {p for spelling in spellings(text) for p in self._by_spelling.get(spelling, ())}
+
+    def _with_login(self, text: str) -> set[Person]:
+        """As in "20231001 Jane Doe", where every part has to fit the same line."""
+        parts = re.sub(r"(\d{4,})(?=\D)|(?<=[^\x00-\x7f])(?=\d)", r"\1 ", text).split()[:8]
+        found = set()
+        for place, part in enumerate(parts):
+            if rest := " ".join(parts[:place] + parts[place + 1 :]):
+                for person in self._spelled(part):
+                    is_made_of_name = bool(words(rest)) and set(words(rest)) <= _words_of(person)
+                    if is_made_of_name or person in self._spelled(rest):
+                        found.add(person)
+        return found
 
     def match(self, student: Student) -> Match:
         has_our_id = bool(student.id) and student.platform == self.export.platform
@@ -77,7 +109,9 @@ class Roster:
             return Match(namesakes)
         if namesakes:
             return Match(namesakes, f"its name fits {_lines(namesakes)} of the roster; {_SETTLE}")
-        return Match([], f"its name is not on the roster; {_SETTLE}")
+        parts = set(words(student.name))
+        mentioned = [p for p in self.export.people if _words_of(p) and _words_of(p) <= parts]
+        return Match(mentioned, f"its name is not on the roster; {_SETTLE}")
 
     def _is_called(self, person: Person, name: str) -> bool:
         anonymous = spelled(name + person.student.id)
@@ -88,14 +122,19 @@ class Roster:
         return agree(name, person.student.name)
 
     def _group(self, student: Student, person: Person | None) -> Match | None:
-        # Canvas's names leave no way to tell "team_1" from "team" with the id 1.
-        for name in (student.name, student.name.rpartition("/")[2], f"{student.name} {student.id}"):
-            for group in _called(name, self._named_groups):
-                members = self._named_groups[group]
-                if student.platform == "canvas" and name == student.name and person not in members:
-                    doubt = f'its id, {student.id}, is not that of a member of "{shown(group)}"'
-                    return Match(members, doubt) if person else Match(members, is_group=True)
-                return Match(members, is_group=True)
+        name = student.name.rpartition("/")[2]
+        if student.platform:
+            # Canvas's names leave no way to tell "team_1" from "team" with the id 1.
+            forms = [student.name, f"{student.name} {student.id}"]
+            found = [_called(form, self._named_groups) for form in forms]
+        else:
+            forms = [student.name, without_version(name), personal_part(name)]
+            found = [_called(form, self._named_groups, _numbers(form)) for form in forms]
+        if groups := next(filter(None, found), []):
+            members = self._named_groups[groups[0]]
+            if student.platform == "canvas" and found[0] and person and person not in members:
+                return Match(members, f"its id, {student.id}, is that of no member of {groups[0]}")
+            return Match(members, is_group=True)
         groups = _called(student.name, self._listed_groups) if student.platform == "moodle" else []
         members = [member for group in groups for member in self._listed_groups[group]]
         if not groups or (members == [person] and not self.export.has_groups):
@@ -133,10 +172,19 @@ class Roster:
                 raise ValueError(f"{file}: a download cannot tell {shown(' from '.join(alike))}.")
 
 
-def _called(name: str, groups: Iterable[str]) -> list[str]:
-    """A file's name has lost the punctuation of its group's."""
+def _called(name: str, groups: Iterable[str], numbers: list[str] | None = None) -> list[str]:
+    """A platform's names lose their punctuation. In others, "Team 1_2" is not "Team 12"."""
     wanted = spelled(name) if is_readable(name) else ""
-    return [g for g in groups if shown(g) == name or (wanted and spelled(g) == wanted)]
+    alike = [g for g in groups if shown(g) == name or (wanted and spelled(g) == wanted)]
+    return [group for group in alike if numbers in (None, _numbers(group))]
+
+
+def _numbers(name: str) -> list[str]:
+    return re.findall(r"\d+", name)
+
+
+def _words_of(person: Person) -> set[str]:
+    return set(words(person.student.name)) if is_readable(person.student.name) else set()
 
 
 def _lines(people: list[Person]) -> str:

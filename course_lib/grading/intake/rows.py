@@ -88,8 +88,9 @@ class Row:
 
     @property
     def work(self) -> str:
-        """Changes when the work that a typed score was for does."""
-        return digest([sorted({file.stamp for file in self.files}), self.max_score])
+        """Changes when the work that a typed score was for does. Empty if that was not kept."""
+        stamps = {file.stamp for file in self.files}
+        return "" if stamps == {""} else digest([sorted(stamps - {""}), self.max_score])
 
 
 def all_rows(
@@ -103,7 +104,7 @@ def all_rows(
         rows += builder.build()
         fates |= builder.fates
     taken: set[str] = set()
-    for row in rows:
+    for row in sorted(rows, key=lambda row: not row.files):  # Where ids clash, work keeps its own.
         students = row.submission.students(row.files[0] if row.files else None)
         for student in students:
             # A spreadsheet would turn a name such as 007 into 7, and leaves this alone.
@@ -182,9 +183,10 @@ class _Rows:
         if (hand_in := self._submission.hand_in_of(latest)) in self._submission.groups:
             row.notes.append(f"handed in as {hand_in.student.name}")
         if earlier and not choice.doubt:
+            names = [f.shown if f.shown != latest.shown else "an earlier copy" for f in earlier]
             row.notes.append(
                 f"the latest of {len(attempts)} attempts that has work in it was graded, not "
-                f"{listed([file.shown for file in earlier])}"
+                f"{listed(names)}"
             )
         if self._scope.lessons and not row.is_counted:
             row.notes.append("this lesson was not set, so it is not in the total")
@@ -199,7 +201,7 @@ class _Rows:
 
     def _modules_used_by(self, notebook: File) -> list[File]:
         imports, modules = self._catalogue.of(notebook).imports, self._modules(notebook)
-        used = [f for path, f in modules.items() if path.split("/")[0].split(".")[0] in imports]
+        used = [f for path, f in modules.items() if imports & set(path[:-3].split("/"))]
         self.fates |= dict.fromkeys(used, ("used", f"{notebook.shown} imports it"))
         return used
 

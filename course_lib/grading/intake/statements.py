@@ -11,10 +11,13 @@ from functools import lru_cache
 from IPython.core.inputtransformer2 import TransformerManager
 
 _WRAPPING_MAGIC = re.compile(r"\A\s*%%(time|timeit|capture|prun)\b.*\n")
+_TIMED_LINE = re.compile(r"^([ \t]*(?:\w[\w, ]*= *)?)%time +", re.MULTILINE)
 _CONTINUES = re.compile(r"[\s#)\]}]|$|(else|elif|except|finally)\b")
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 _FOR_THE_READER = {"check", "hint", "solution", "quiz", "predict", "explore"}
-ANY_NAME = "*"  # what `from x import *`, `exec` and `%run` bind
+# These bring in names from the student's own machine.
+LOADING_MAGICS = ("store", "pylab", "aimport")
+ANY_NAME = "*"  # what they bind, as do `from x import *`, `exec` and `%run`
 
 
 @dataclass(frozen=True)
@@ -32,7 +35,7 @@ class Statement:
 @lru_cache(maxsize=2048)
 def statements(cell: str) -> tuple[Statement, ...]:
     with warnings.catch_warnings(action="ignore"):
-        return tuple(_split(_WRAPPING_MAGIC.sub("", cell)))
+        return tuple(_split(_TIMED_LINE.sub(r"\1", _WRAPPING_MAGIC.sub("", cell))))
 
 
 def _parse(source: str) -> tuple[str, ast.Module]:
@@ -146,7 +149,8 @@ def _described(node: ast.stmt, source: str) -> Statement:
     ]
     call = node.value if isinstance(node, ast.Expr) else node
     is_by_id = isinstance(call, ast.Call) and call.args and isinstance(call.args[0], ast.Constant)
-    runs_other_code = _called(call) == "exec" or "run_line_magic('run'" in source
+    magics = set(re.findall(r"run_line_magic\('(\w+)'", source))
+    runs_other_code = _called(call) == "exec" or magics & {"run", *LOADING_MAGICS}
     return Statement(
         source,
         binds=frozenset(_bound(node)) | ({ANY_NAME} if runs_other_code else set()),

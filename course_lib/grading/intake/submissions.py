@@ -67,3 +67,5 @@ def _tell_namesakes_apart(submissions: Sequence[Submission]) -> None:
             submission.name = student.id
         elif namesakes[submission.name] > 1 and student.id:
             submission.name += f" ({student.id})"
+        elif namesakes[submission.name] > 1 and submission.doubt:
+            submission.name += " (owner unknown)"

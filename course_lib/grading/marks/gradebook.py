@@ -19,6 +19,7 @@ COLUMNS = (
 WATCHED = ("student", "lesson", "status", "max_score", "file", "note", "auto_score", "feedback")
 _NEEDED = ("row_id", "score", "auto_score")
 _WORK_DIGITS, _CELL_DIGITS = 8, 4
+_UNKNOWN_WORK = "0" * _WORK_DIGITS
 
 
 def kept(column: str) -> str:
@@ -27,7 +28,11 @@ def kept(column: str) -> str:
 
 
 def line_check(work: str, cells: Mapping[str, str]) -> str:
-    return "c" + work[:_WORK_DIGITS] + "".join(_cell_digest(cells[name]) for name in WATCHED)
+    return (
+        "c"
+        + (work[:_WORK_DIGITS] or _UNKNOWN_WORK)
+        + "".join(_cell_digest(cells[name]) for name in WATCHED)
+    )
 
 
 def _cell_digest(text: str) -> str:
@@ -61,23 +66,32 @@ class Line:
         if self["score"].upper() in (EXCUSED, "EXCUSED"):
             return EXCUSED
         score = number(self["score"])
-        return score if self["overridden"] or score != number(self["auto_score"]) else None
+        if self["overridden"]:
+            return score
+        written = self._digests.get("auto_score", "")
+        if written and _cell_digest(self["auto_score"]) != written:  # That was changed as well.
+            return None if _cell_digest(self["score"]) == written else score
+        return None if score == number(self["auto_score"]) else score
 
     @property
-    def _check(self) -> str:
+    def check(self) -> str:
+        """The digits of `line_check`. Format 1 has none."""
         check = self["line_check"].lower()
         size = _WORK_DIGITS + _CELL_DIGITS * len(WATCHED)
         return check[1:] if re.fullmatch(f"c[0-9a-f]{{{size}}}", check) else ""
 
     @property
     def work(self) -> str:
-        """The start of the digest of the work that the line was written for. Format 1 has none."""
-        return self._check[:_WORK_DIGITS]
+        """The start of the digest of the work that the line was written for, if that is known."""
+        return self.check[:_WORK_DIGITS].removeprefix(_UNKNOWN_WORK)
+
+    @property
+    def _digests(self) -> dict[str, str]:
+        return dict(zip(WATCHED, re.findall("." * _CELL_DIGITS, self.check[_WORK_DIGITS:])))
 
     def typed_over(self) -> list[str]:
         """Those of our own columns that no longer hold what was written, if that can be told."""
-        digests = re.findall("." * _CELL_DIGITS, self._check[_WORK_DIGITS:])
-        pairs = zip(WATCHED, digests)
+        pairs = self._digests.items()
         return [name for name, was in pairs if self[name] and _cell_digest(self[name]) != was]
 
 
@@ -143,9 +157,11 @@ class Gradebook:
                     ) from None
             if start is not None:
                 return start, table
+        titles = re.findall(r"\w+", text[:2000].lower())
+        lacking = [name for name in _NEEDED if name not in titles] or _NEEDED
         raise ValueError(
-            f"{self.path} lacks the columns row_id, score and auto_score, so scores that you typed "
-            "there would be lost. Put them back, or move the file away."
+            f"{self.path} has no column {' or '.join(lacking)}, so scores that you typed there "
+            "could be lost. Put that back, or move the file away."
         )
 
     def _find_columns(self) -> None:

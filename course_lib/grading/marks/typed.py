@@ -20,8 +20,17 @@ def lines_of(book: Gradebook, rows: Sequence[Row]) -> dict[Row, Line]:
     return found
 
 
-def check_ranges(book: Gradebook, rows: Sequence[Row]) -> None:
+def check(book: Gradebook, rows: Sequence[Row]) -> None:
+    """Raises for a score that is out of range, or may have slipped into another's line."""
+    known = {"student": {row.student for row in rows}, "lesson": {row.lesson for row in rows}}
     for row, line in lines_of(book, rows).items():
+        for column in known.keys() & set(line.typed_over()):
+            if line[column] in known[column] - {row.student, row.lesson}:
+                raise ValueError(
+                    f"{book.path}, line {line.place}: it says {line[column]}, but its row_id is "
+                    f"for {row.student}, {row.lesson}. Were only some of the columns sorted? Undo "
+                    "that, or take an older copy from earlier/."
+                )
         score = line.typed_score
         if not isinstance(score, float) or 0 <= score <= row.ceiling + 1e-6:
             continue
@@ -50,7 +59,7 @@ def _plain(name: str) -> str:
 
 def apply(book: Gradebook, rows: Sequence[Row]) -> list[Line]:
     """Returns the lines that have a typed score and belong to no row."""
-    check_ranges(book, rows)
+    check(book, rows)
     lines = lines_of(book, rows)
     for row, line in lines.items():
         if line.typed_score is not None and not _is_for_other_work(line, row):
@@ -80,6 +89,7 @@ def _is_about(line: Line, row: Row) -> bool:
     submission = row.submission
     names = [submission.name, *(student.name for student in submission.students(None))]
     is_theirs = any(spellings(line["student"]) & spellings(name) for name in names)
-    is_same_file = bool(row.file) and line["file"] == as_cell(row.file)
+    is_renamed = "student" in line.typed_over()
+    is_same_file = bool(row.file) and line["file"] == as_cell(row.file) and not is_renamed
     lesson = line["lesson"].zfill(2) if line["lesson"] else ""
     return (is_theirs or is_same_file) and row.lesson.startswith(lesson)

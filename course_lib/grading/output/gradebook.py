@@ -100,7 +100,7 @@ def _cells(row: Row) -> dict[str, str]:
 def _rewrite(line: Line, cells: dict[str, str]) -> set[str]:
     """Returns the columns from which something had to be moved."""
     typed = line.typed_over()
-    if not line.work and line["note"] not in ("", *_OLD_NOTES):  # There is no telling whose it is.
+    if not line.check and line["note"] not in ("", *_OLD_NOTES):  # There is no telling whose it is.
         typed = ["note"]
     moved = {name for name in typed if not _is_ours(line[name], cells[name])}
     for name in sorted(moved):

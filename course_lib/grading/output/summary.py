@@ -8,7 +8,6 @@ from course_lib.display.output import print_safely
 from course_lib.grading.intake.download import Download
 from course_lib.grading.intake.roster import Roster
 from course_lib.grading.intake.rows import GRADED, IS_EXCUSED, MISSING, NEEDS_REVIEW, Row
-from course_lib.grading.intake.scope import Scope
 from course_lib.grading.marks.gradebook import Line
 from course_lib.grading.text import listed, shown
 
@@ -31,9 +30,11 @@ def counts(rows: Sequence[Row]) -> str:
     return text + (f", {found[IS_EXCUSED]} excused." if found[IS_EXCUSED] else ".")
 
 
-def of_roster(roster: Roster, scope: Scope) -> str:
-    export = roster.export
+def of_roster(roster: Roster, download: Download) -> str:
+    export, scope = roster.export, download.scope
     read = f"{export.sheet.name} is {export.kind} with {len(export.people)} students."
+    if not any(row.submission.person and row.files for row in download.rows):
+        read += " No hand-in matches it: is it the export of this very assignment?"
     if not scope.lessons:
         return f"{read} It is not filled in."
     if roster.maximum:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 
 from course_lib.grading.options import RosterOptions
 from course_lib.grading.platforms.common import EXCUSED, Export, Person, Student, quoted
@@ -13,6 +14,8 @@ _STUDENT_COLUMNS = (
     *("Name", "Full name", "Student name", "Student", "Login", "Username", "Email", "E-mail"),
     *("Email address", "ID", "Student ID", "Student no", "Student number"),
 )
+_FIRST_NAME, _LAST_NAME = ("First name", "Given name"), ("Last name", "Surname", "Family name")
+_PLACEHOLDERS = ("", "-", "N/A", EXCUSED, "NEEDS GRADING", "NEEDS MARKING", "IN PROGRESS")
 
 
 def read_export(sheet: Sheet, options: RosterOptions) -> Export | None:
@@ -23,21 +26,33 @@ def read_export(sheet: Sheet, options: RosterOptions) -> Export | None:
     column = sheet.column(header, options.column)
     named = (sheet.column(header, name) for name in options.student_columns or _STUDENT_COLUMNS)
     naming = [place for place in named if place is not None and place != column]
-    if column is None or not naming:
+    halves = [sheet.column(header, *titles) for titles in (_FIRST_NAME, _LAST_NAME)]
+    if None in halves:
+        halves = []
+    naming = [place for place in naming if place not in halves]
+    if column is None or not (naming or halves):
         return None
     titles = [title.casefold() for title in sheet.lines[header]]
     if titles.count(titles[column]) > 1:
         raise ValueError(f"{sheet.name} has two columns named {options.column!r}. Rename one.")
-    cells = {n: [sheet.cell(n, place) for place in naming] for n in sheet.lines_below(header)}
-    names = {line: list(filter(None, own)) for line, own in cells.items() if any(own)}
+    names = {}
+    for line in sheet.lines_below(header):
+        whole = " ".join(sheet.cell(line, place) for place in halves).strip()
+        own = list(filter(None, [whole, *(sheet.cell(line, place) for place in naming)]))
+        # A formula is a total, below the class.
+        if own and not sheet.cell(line, column).startswith("="):
+            # Columns that were named one after the other may be the halves of a name.
+            pairs = map(" ".join, pairwise(own)) if options.student_columns else ()
+            names[line] = [*own, *pairs]
     namesakes = Counter(own[0] for own in names.values())
     people = []
     for line, own in names.items():
         old = sheet.cell(line, column)
-        if old.upper() not in ("", "-", EXCUSED) and number(old) is None:
+        if old.upper() not in _PLACEHOLDERS and number(old) is None:
             raise ValueError(
                 f"{sheet.name}, line {line + 1}: the column {options.column!r} holds "
-                f"{shown(old)!r}, which is no score and would be overwritten. Name another."
+                f"{shown(old)!r}, which is no score and would be overwritten. Empty it, or "
+                "name another."
             )
         name = own[0]
         if namesakes[name] > 1:

@@ -6,8 +6,9 @@ import io
 import json
 import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +17,7 @@ from course_lib import _learner
 from course_lib.checking.exercise import Exercise
 from course_lib.checking.judging import judge_exercise
 from course_lib.checking.verdict import CHECKER_FAULT, Verdict
+from course_lib.grading.intake.statements import LOADING_MAGICS
 from course_lib.grading.run import worked
 
 VERDICT_FILE, JUDGE = ".verdict.json", "_workbook_judge"
@@ -43,6 +45,12 @@ def _nothing(*arguments: Any, **options: Any) -> None:
 
 def _no_keyboard(*arguments: Any, **options: Any) -> str:
     raise EOFError("nobody is at the keyboard while a notebook is graded")
+
+
+def _run_if_harmless(run: Callable[..., Any], magic: str, *arguments: Any) -> Any:
+    if magic in LOADING_MAGICS:
+        raise ImportError(f"%{magic} is not run when a notebook is graded")
+    return run(magic, *arguments) if magic in _HARMLESS_MAGICS else None
 
 
 def _kill_openly(pid: int, signal: int) -> None:
@@ -99,12 +107,7 @@ class Probe:
         shell.user_ns["exit"] = shell.user_ns["quit"] = sys.exit
         shell.showtraceback = shell.showsyntaxerror = self._report_error
         for runner in ("run_line_magic", "run_cell_magic"):
-            run = getattr(shell, runner)
-            setattr(
-                shell,
-                runner,
-                lambda name, *rest, run=run: run(name, *rest) if name in _HARMLESS_MAGICS else None,
-            )
+            setattr(shell, runner, partial(_run_if_harmless, getattr(shell, runner)))
 
     def _before_cell(self) -> None:
         self._undo_patches()

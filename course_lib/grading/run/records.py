@@ -5,7 +5,7 @@ import sys
 from collections.abc import Mapping
 from dataclasses import asdict, astuple, dataclass, field
 from functools import cache
-from importlib.metadata import version
+from importlib.metadata import distributions
 from pathlib import Path
 
 import course_lib
@@ -53,7 +53,8 @@ def _of_file(path: Path | str) -> str:
 @cache
 def _of_the_workbook() -> str:
     sources = sorted(Path(course_lib.__file__).parent.rglob("*.py"))
-    versions = [version(name) for name in ("torch", "numpy", "transformers")]
+    packages = ("torch", "numpy", "transformers")
+    versions = [found.version for name in packages for found in distributions(name=name)]
     return digest([list(map(_of_file, sources)), versions, sys.version_info[:2]])
 
 

@@ -106,7 +106,9 @@ class _Run:
 
     def outcome(self, python: tuple[int, ...]) -> Outcome:
         statements = [step for step in self._steps if isinstance(step, Statement)]
-        causes, outcome = Causes(statements, self._failures, python), Outcome({}, self.mishaps())
+        files = [*self._setting.modules, *self._setting.launcher.data]
+        causes = Causes(statements, self._failures, python, files)
+        outcome = Outcome({}, self.mishaps())
         for exercise in self._setting.handout.exercises:
             verdict = causes.explained(self.verdicts[exercise.id], exercise.name)
             outcome.verdicts[exercise.id] = verdict

@@ -8,7 +8,7 @@ withheld. Every other way raises.
 import os
 import sys
 from pathlib import Path
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import Any
 
 import course_lib
@@ -84,12 +84,18 @@ def _close_files() -> None:
     sys.addaudithook(audit)
 
 
+def _acts_for_its_caller(frame: FrameType) -> bool:
+    """As an import does, or `exec`, or a lookup by name."""
+    is_lookup = frame.f_globals.get("__name__") in ("inspect", "pkgutil", "pydoc")
+    return is_lookup or frame.f_code.co_filename.startswith("<")
+
+
 def _close_objects(folder: str) -> None:
     """The files of a student's cells and modules are all in the kernel's folder."""
 
     def refuse_students() -> None:
         frame = sys._getframe(2)
-        while frame.f_back and frame.f_code.co_filename.startswith("<"):  # an import, or exec
+        while frame.f_back and _acts_for_its_caller(frame):
             frame = frame.f_back
         if frame.f_code.co_filename.startswith(folder):
             raise NotForAnswers
