@@ -266,6 +266,8 @@ LISTED = [
         ("20231001_Jo_Lee_hw6", "Jo Lee"),
         ("Lee, Jim(jlee2)", "Jim Lee"),
         ("20231007王小明", "小明 王"),
+        ("20231001_Jo_Lee_作业5", "Jo Lee"),
+        ("HW6_alex_attempt_2026-01-30-15-00-00_hw", "Alexandra Roy"),
         ("Lê Hưng", "Hưng Lê"),
         ("Le Hung", None),
         ("jlee_2", None),

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 from course_lib.course.homework import Homework
 from course_lib.grading.intake import scope
+from course_lib.grading.intake.accounting import all_rows
 from course_lib.grading.intake.clones import pass_over_our_files
 from course_lib.grading.intake.contents import Catalogue
 from course_lib.grading.intake.earlier import Earlier
 from course_lib.grading.intake.files import File, Parts, find_files
 from course_lib.grading.intake.owners import HandIn, sort_by_owner
 from course_lib.grading.intake.roster import Roster
-from course_lib.grading.intake.rows import Row, all_rows
+from course_lib.grading.intake.rows import Row
 from course_lib.grading.intake.submissions import submissions_from
 from course_lib.grading.names import personal_part, stem
 from course_lib.grading.options import Options
@@ -61,16 +62,18 @@ def _hand_ins(
     files = find_files(options.path, catalogue.store, skip, options.zip_encoding or "utf-8")
     pass_over_our_files(files, catalogue)
     place = earlier.place_of(path)
-    # One student's folder, file or zip keeps the name that says whose it is.
     is_archive = path.is_file() and [file.parts for file in files] != [(options.path.name,)]
+    # One student's folder, file or zip keeps the name that says whose it is.
     if place:
         start = place[0] + ((path.name,) if is_archive else ())
     else:
-        has_label = path.is_file() and label_of(path.parent.name)
-        start = (path.parent.name,) if has_label or not (path.is_dir() or is_archive) else ()
-        start += (path.name,) if path.is_dir() or is_archive else ()
+        has_parent = not path.is_dir() and (label_of(path.parent.name) or not is_archive)
+        start = (path.parent.name,) if has_parent else ()
+        if path.is_dir() or is_archive:
+            start += (path.name,)
         is_addition = bool(earlier.hand_ins) and str(path) != earlier.source
-        start = start if _names_the_owner(start, files, roster, is_addition) else ()
+        if not _names_the_owner(start, files, roster, is_addition):
+            start = ()
     for file in files:
         file.parts = start + file.parts
 

@@ -2,22 +2,20 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
 from typing import NamedTuple
 
+from course_lib.grading.intake.groups import called, named_in, read_groups
 from course_lib.grading.names import (
     accented_words,
     agree,
     personal_part,
     spelled,
     spellings,
-    without_version,
     words,
 )
 from course_lib.grading.options import RosterOptions
-from course_lib.grading.platforms import canvas, read_export
+from course_lib.grading.platforms import read_export
 from course_lib.grading.platforms.common import Person, Student
-from course_lib.grading.platforms.sheet import readings
 from course_lib.grading.text import is_readable, listed, shown
 
 _SETTLE = "say whose it is with --groups"
@@ -45,7 +43,6 @@ class Roster:
         self._by_word: dict[str, set[Person]] = defaultdict(set)
         self._named: dict[str, list[Person]] = {}
         self._listed_groups: dict[str, list[Person]] = defaultdict(list)
-        self._named_groups: dict[str, list[Person]] = defaultdict(list)
         for person in export.people:
             for text in (person.student.name, *person.logins):
                 for spelling in spellings(text):
@@ -60,8 +57,7 @@ class Roster:
                 f"text, from line {unread[0].line + 1} on, so they could not be fully compared. "
                 "Pass --roster-encoding NAME, such as cp1252 or gbk."
             )
-        if options.groups:
-            self._read_groups(options)
+        self._named_groups = read_groups(options, self._listed_as)
 
     def named(self, name: str) -> list[Person]:
         """Those whose name, login or both it is, with or without words like "hw6" around it."""
@@ -79,14 +75,17 @@ class Roster:
         return {p for spelling in spellings(text) for p in self._by_spelling.get(spelling, ())}
 
     def _with_login(self, text: str) -> set[Person]:
-        """As in "20231001 Jane Doe", where every part has to fit the same line."""
+        """As in "20231001 Jane Doe", where a login and a name fit the same line."""
         parts = re.sub(r"(\d{4,})(?=\D)|(?<=[^\x00-\x7f])(?=\d)", r"\1 ", text).split()[:8]
         found = set()
         for place, part in enumerate(parts):
             if rest := " ".join(parts[:place] + parts[place + 1 :]):
                 for person in self._spelled(part):
-                    is_made_of_name = bool(words(rest)) and set(words(rest)) <= _words_of(person)
-                    if is_made_of_name or person in self._spelled(rest):
+                    given, listed_name = set(words(rest)), _words_of(person)
+                    agrees = (
+                        given and listed_name and (given <= listed_name or listed_name <= given)
+                    )
+                    if agrees or person in self._spelled(rest):
                         found.add(person)
         return found
 
@@ -98,7 +97,9 @@ class Roster:
             return group
         if person and self._is_called(person, name):
             return Match([person])
-        namesakes = self.named(name)
+        # Blackboard gives a login, which is then no first name of anybody else's.
+        is_login = student.platform == "blackboard" and len(self._spelled(name)) == 1
+        namesakes = list(self._spelled(name)) if is_login else self.named(name)
         if person:
             doubt = f"the roster gives its id, {student.id}, to {shown(person.student.name)}"
             advice = "if it is a group's, name the members with --groups"
@@ -122,20 +123,13 @@ class Roster:
         return agree(name, person.student.name)
 
     def _group(self, student: Student, person: Person | None) -> Match | None:
-        name = student.name.rpartition("/")[2]
-        if student.platform:
-            # Canvas's names leave no way to tell "team_1" from "team" with the id 1.
-            forms = [student.name, f"{student.name} {student.id}"]
-            found = [_called(form, self._named_groups) for form in forms]
-        else:
-            forms = [student.name, without_version(name), personal_part(name)]
-            found = [_called(form, self._named_groups, _numbers(form)) for form in forms]
-        if groups := next(filter(None, found), []):
-            members = self._named_groups[groups[0]]
-            if student.platform == "canvas" and found[0] and person and person not in members:
-                return Match(members, f"its id, {student.id}, is that of no member of {groups[0]}")
+        if group := named_in(student, self._named_groups):
+            members = self._named_groups[group]
+            has_a_members_id = student.platform == "canvas" and called(student.name, [group])
+            if has_a_members_id and person and person not in members:
+                return Match(members, f"its id, {student.id}, is that of no member of {group}")
             return Match(members, is_group=True)
-        groups = _called(student.name, self._listed_groups) if student.platform == "moodle" else []
+        groups = called(student.name, self._listed_groups) if student.platform == "moodle" else []
         members = [member for group in groups for member in self._listed_groups[group]]
         if not groups or (members == [person] and not self.export.has_groups):
             return None
@@ -143,44 +137,8 @@ class Roster:
             return Match(members, f"its name fits {len(groups)} groups; {_SETTLE}")
         return Match(members, is_group=True)
 
-    def _read_groups(self, options: RosterOptions) -> None:
-        assert options.groups
-        file = options.groups.name
-        titles = [("group", "student"), (canvas.GROUP_COLUMN, canvas.MEMBER_COLUMN)]
-        sheets = readings(options.groups, options.encoding)
-        tries = ((sheet, pair, sheet.header_with(*pair)) for sheet in sheets for pair in titles)
-        sheet, pair, header = next((t for t in tries if t[2] is not None), (sheets[0], (), None))
-        if header is None:
-            raise ValueError(
-                f"{file} needs the columns group and student, or to be Canvas's export of a group "
-                "set, with group_name and canvas_user_id."
-            )
-        for line in sheet.lines_below(header):
-            group, member = (sheet.cell(line, sheet.column(header, title)) for title in pair)
-            if not (group := shown(group)):
-                continue
-            found = (
-                [self._by_id[member]] if member in self._by_id and member else self.named(member)
-            )
-            if len(found) != 1:
-                fits = f"fits {_lines(found)} of" if found else "is not on"
-                raise ValueError(f"{file}, line {line + 1}: {shown(member)!r} {fits} the roster.")
-            if found[0] not in self._named_groups[group]:
-                self._named_groups[group] += found
-        for group in self._named_groups:
-            if len(alike := [g for g in self._named_groups if _called(group, [g])]) > 1:
-                raise ValueError(f"{file}: a download cannot tell {shown(' from '.join(alike))}.")
-
-
-def _called(name: str, groups: Iterable[str], numbers: list[str] | None = None) -> list[str]:
-    """A platform's names lose their punctuation. In others, "Team 1_2" is not "Team 12"."""
-    wanted = spelled(name) if is_readable(name) else ""
-    alike = [g for g in groups if shown(g) == name or (wanted and spelled(g) == wanted)]
-    return [group for group in alike if numbers in (None, _numbers(group))]
-
-
-def _numbers(name: str) -> list[str]:
-    return re.findall(r"\d+", name)
+    def _listed_as(self, text: str) -> list[Person]:
+        return [self._by_id[text]] if text and text in self._by_id else self.named(text)
 
 
 def _words_of(person: Person) -> set[str]:
