@@ -58,7 +58,7 @@ def ours(folder: Path, count: int) -> tuple[float, float]:
             peak = max(peak, run.memory_info().rss)
             time.sleep(0.1)
     seconds = time.perf_counter() - started
-    with (folder / "out" / "grades.csv").open(encoding="utf-8") as file:
+    with (folder / "out" / "grades.csv").open(encoding="utf-8-sig") as file:
         scores = {line["student"]: line["score"] for line in csv.DictReader(file)}
     assert scores == {f"s{student}": str(submission(student)[1]) for student in range(count)}
     return seconds, peak / 2**20
@@ -124,7 +124,7 @@ def peers(folder: Path, count: int) -> None:
     seconds, _ = ours(folder, count)
     row("workbook grade", f"{seconds:.0f}", "")
     theirs = plain_nbval(folder)
-    row("pytest --nbval-lax", f"{theirs:.0f}", against(theirs / seconds, 8))
+    row("pytest --nbval-lax", f"{theirs:.0f}", against(theirs / seconds, 10))
     theirs = nbgrader(folder, count)
     row("nbgrader autograde", f"{theirs:.0f}", f"{theirs / seconds:.1f}x")
 

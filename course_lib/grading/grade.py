@@ -35,7 +35,7 @@ def grade(options: Options) -> None:
     roster = Roster(options.roster_options) if options.roster_options else None
     handouts = load_handouts(options.assignment, options.hidden, homework)
     with tempfile.TemporaryDirectory() as scratch:
-        store = Store(Path(scratch), out / "records" / "code")
+        store = Store(Path(scratch), out / earlier.CODE)
         download = take_in(options, homework, roster, Catalogue(handouts, store), before)
         typed.check(book, download.rows)
         facts = [f"As before: {' '.join(reused)}"] if reused else []
@@ -46,7 +46,7 @@ def grade(options: Options) -> None:
         data = homework.data if homework else {}
         stored = records.Records(out / "records", options.limits, data)
         remarks = _run(download, stored, store, data, options)
-        store.keep(f.stamp for f in download.owners if f.kind in ("notebook", "module") and f.stamp)
+        store.keep(earlier.stamps_of(download.hand_ins))
     scores.score(download.rows, stored)
 
     remarks += _write(download, roster, options, before)

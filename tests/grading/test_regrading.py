@@ -1,5 +1,7 @@
 """Later runs into the same folder."""
 
+import shutil
+
 import pytest
 
 from tests.grading.helpers import canvas_export, homework, scoring, table, write, zipped
@@ -101,3 +103,16 @@ def test_a_late_student_is_named_by_their_folder(course, own_files, paths):
     for path in paths:
         course.run(path=path)
     assert course.scores["Cy"] == "1 7" and len(course.scores) == 3
+
+
+@pytest.mark.parametrize("lost", ["records/code", "records"])
+def test_the_class_stays_even_if_its_records_are_deleted(course, lost):
+    course.run(download("canvas"))
+    shutil.rmtree(course.out / lost)
+    course.run({"ben_2_207_06.ipynb": scoring(7)}, path="late")
+    assert course.scores == {"ana": "1 5", "ben": "1 7"}
+
+
+def test_a_list_of_the_class_from_a_later_version_is_refused(course):
+    write(course.run(download("canvas")).out, {"records/class.json": {"format": 2}})
+    assert "newer workbook" in course.refusal()

@@ -68,7 +68,7 @@ class _Rows:
             row.ceiling = sum(lesson.best_score for lesson in lacking) if lessons else math.inf
         # An unread file may be any of the lessons, so its row stands for them.
         for lesson in lacking:
-            if lesson not in found and not unread:
+            if lesson not in found and not unread and not submission.doubt:
                 rows.append(Row(submission, lesson, ceiling=lesson.best_score))
                 self._explain_absence(rows[-1], found)
         for row in rows:
@@ -137,18 +137,15 @@ class _Rows:
 
     def _rows_for_unread(self, lacking: Sequence[Handout]) -> list[Row]:
         answers = {e.name for lesson in self._scope.lessons for e in lesson.exercises}
-        newest = max(self._files, key=lambda file: file.round, default=None)
         rows = []
         for file in self._files:
             contents = self._catalogue.of(file)
             problem = file.remark if file.kind == "unreadable" else contents.problem
-            if not problem or not newest:
+            if not problem:
                 continue
-            is_scratch = (
-                contents.problem and self._scope.is_declared and not contents.answers & answers
-            )
-            sources = {self._submission.hand_in_of(f).source for f in (file, newest)}
-            if self._scope.lessons and not lacking and (is_scratch or len(sources) > 1):
+            is_foreign = file.kind == "notebook" and not contents.answers & answers
+            is_scratch = is_foreign and self._scope.is_declared
+            if self._scope.lessons and not lacking and (is_scratch or self._is_regraded(file)):
                 why = "it is no lesson that was set" if is_scratch else "a regrade replaced it"
                 self.fates[file] = "passed over", why
             else:
@@ -156,9 +153,14 @@ class _Rows:
                 self.fates[file] = "flagged", problem
         return rows
 
+    def _is_regraded(self, file: File) -> bool:
+        own = self._submission.hand_in_of(file)
+        others = (f for h in self._submission.hand_ins if h.source != own.source for f in h.files)
+        return any(f.round > file.round and self._catalogue.of(f).lessons for f in others)
+
     def _came_with_nothing(self, others: Sequence[File]) -> bool:
         """An untouched clone of the workbook is simply missing, if it is known what was set."""
-        is_clone = any("workbook's own" in file.remark for file in self._files)
+        is_clone = any(file.kind == "ours" for file in self._files)
         return bool(self._files) and bool(others or not is_clone or not self._scope.lessons)
 
     def _row_for_nothing(self, others: Sequence[File]) -> Row:

@@ -30,10 +30,10 @@ def pass_over_our_files(files: Sequence[File], catalogue: Catalogue) -> None:
         if is_solution and (top or file.parts[-1] in lessons):
             is_unchanged = _has_our_answers(file, catalogue)
             if top or is_unchanged:
-                file.kind = "litter" if top and is_unchanged else "other"
+                file.kind = "ours" if top and is_unchanged else "other"
                 file.remark = "it is in the workbook's own solutions folder"
         elif top in _OURS or (top == "notebooks" and _is_untouched(file, catalogue)):
-            file.kind, file.remark = "litter", "it is one of the workbook's own files"
+            file.kind, file.remark = "ours", "it is one of the workbook's own files"
 
 
 def _is_untouched(file: File, catalogue: Catalogue) -> bool:

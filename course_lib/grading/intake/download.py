@@ -25,8 +25,8 @@ class Download:
     scope: scope.Scope
     rows: list[Row]
     fates: dict[File, tuple[str, str]]
-    owners: dict[File, str]
-    carried: list[HandIn]  # from earlier runs
+    hand_ins: list[HandIn]
+    carried: list[HandIn]  # those of them that are from earlier runs
 
 
 def take_in(
@@ -51,8 +51,7 @@ def take_in(
     rows, fates = all_rows(submissions, what_was_set, catalogue, homework.data if homework else ())
     for file in strays:
         fates[file] = "passed over", file.remark or "it is not a notebook, and no student's"
-    owners = {file: h.student.name for h in [*hand_ins, *carried] for file in h.files}
-    return Download(what_was_set, rows, fates, owners, carried)
+    return Download(what_was_set, rows, fates, [*hand_ins, *carried], carried)
 
 
 def _hand_ins(

@@ -1,7 +1,8 @@
 """The class as earlier runs into the same folder left it, so that a regrade adds to it."""
 
+import contextlib
 import json
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -15,17 +16,10 @@ from course_lib.grading.platforms.common import Student
 from course_lib.grading.text import number, write_whole
 
 FORMAT = 1
-FILE = "records/class.json"
+FILE, CODE = "records/class.json", "records/code"
 _PATHS, _LISTS_OF_PATHS = ("homework", "roster", "groups"), ("assignment", "hidden")
-_PLAIN = (
-    "column",
-    "student_column",
-    "out_of",
-    "roster_encoding",
-    "timeout",
-    "time_limit",
-    "memory",
-)
+_OF_THE_ROSTER = ("column", "student_column", "out_of", "roster_encoding")
+_REMEMBERED = (*_PATHS, *_LISTS_OF_PATHS, *_OF_THE_ROSTER, "timeout", "time_limit", "memory")
 
 
 @dataclass
@@ -58,15 +52,14 @@ class Earlier:
 
     def place_of(self, path: Path) -> tuple[Parts, HandIn] | None:
         """Where in the download `path` belongs, if it is one student's folder or file."""
-        path, found = path.resolve(), {}
-        ends = [path.parts] + ([path.parent.parts] if path.is_file() else [])
+        is_file, found = path.is_file(), {}
         for hand_in, file in ((h, f) for h in self.hand_ins for f in h.files):
-            for end, size in (
-                (e, n) for e in ends for n in range(file.depth + 1, len(file.parts) + 1)
-            ):
-                if end[-size:] == file.parts[:size]:
-                    is_whole_file = path.is_file() and end == path.parts
-                    found[hand_in.student] = file.parts[: size - is_whole_file], hand_in
+            for size in range(file.depth + 1, len(file.parts) + 1):
+                start = file.parts[:size]
+                if path.parts[-size:] == start:
+                    found[hand_in.student] = start[:-1] if is_file else start, hand_in
+                elif is_file and path.parent.parts[-size:] == start:
+                    found[hand_in.student] = start, hand_in
         return next(iter(found.values())) if len(found) == 1 and str(path) != self.source else None
 
     def carried_beside(self, new: Sequence[HandIn], source: Path) -> list[HandIn]:
@@ -111,19 +104,26 @@ def load(out: Path, lines: Sequence[Mapping[str, str]]) -> Earlier:
     """`lines` are those of grades.csv. Deleting a student's takes them out of the class."""
     if not lines:
         return Earlier()
-    try:
+    is_newer = False
+    # If the list or the code is gone or damaged, grades.csv still has the results.
+    with contextlib.suppress(FileNotFoundError, ValueError, KeyError, TypeError):
         stored = json.loads((out / FILE).read_bytes())
-        if stored["format"] > FORMAT:
-            raise NotImplementedError
-        present = {line["row_id"] for line in lines}
-        hand_ins = [_hand_in(h) for h in stored["hand_ins"] if present.intersection(h["row_ids"])]
-        return Earlier(
-            hand_ins, *(stored[key] for key in ("lessons", "source", "options", "pages"))
-        )
-    except NotImplementedError:
-        raise ValueError(f"{out} was written by a newer workbook. Update yours.") from None
-    except (FileNotFoundError, ValueError, KeyError, TypeError):
-        return _from_gradebook([line for line in lines if line["file"] and line["format"]])
+        if not (is_newer := stored["format"] > FORMAT):
+            present = {line["row_id"] for line in lines}
+            hand_ins = [_hand_in(h) for h in stored["hand_ins"] if present & set(h["row_ids"])]
+            if not all((out / CODE / stamp).exists() for stamp in stamps_of(hand_ins)):
+                hand_ins = _from_gradebook(lines).hand_ins
+            rest = (stored[key] for key in ("lessons", "source", "options", "pages"))
+            return Earlier(hand_ins, *rest)
+    if is_newer:
+        raise ValueError(f"{out} was written by a newer workbook. Update yours.")
+    return _from_gradebook(lines)
+
+
+def stamps_of(hand_ins: Iterable[HandIn]) -> list[str]:
+    """Of the files whose code is in the store."""
+    files = (file for hand_in in hand_ins for file in hand_in.files)
+    return [file.stamp for file in files if file.stamp and file.kind in ("notebook", "module")]
 
 
 def _hand_in(stored: dict[str, Any]) -> HandIn:
@@ -137,10 +137,9 @@ def _hand_in(stored: dict[str, Any]) -> HandIn:
 
 def _from_gradebook(lines: Sequence[Mapping[str, str]]) -> Earlier:
     """Format 1 of grades.csv came with no list of the class, and no code. Its results stand in."""
+    lines = [line for line in lines if line["file"] and line["format"]]
     hand_ins: dict[Student, HandIn] = {}
     for line in lines:
-        if line["status"] == "missing":
-            continue
         # A student with no notebook had all their files in one cell.
         parts = tuple(line["file"].partition("; ")[0].split("/"))
         labels = [(depth, label) for depth, part in enumerate(parts) if (label := label_of(part))]
@@ -166,7 +165,7 @@ def save(options: Options, rows: Sequence[Row], lessons: Collection[str], source
     for row in rows:
         for hand_in in row.submission.hand_ins:
             row_ids.setdefault(hand_in, []).append(row.ids[0])
-    given = {name: getattr(options, name) for name in _PATHS + _LISTS_OF_PATHS + _PLAIN}
+    given = {name: getattr(options, name) for name in _REMEMBERED}
     stored = {
         "format": FORMAT,
         "lessons": list(lessons),

@@ -31,7 +31,7 @@ class File:
     """`stamp` tells one content from another, and names a notebook or a module in the store."""
 
     parts: Parts
-    kind: Literal["notebook", "module", "unreadable", "other", "litter", "empty folder"]
+    kind: Literal["notebook", "module", "unreadable", "other", "litter", "ours", "empty folder"]
     stamp: str = ""
     modified: float = 0
     remark: str = ""  # why it is unreadable, or is passed over
@@ -55,7 +55,7 @@ class File:
 
     @property
     def could_be_work(self) -> bool:
-        return self.kind not in ("litter", "empty folder")
+        return self.kind not in ("litter", "ours", "empty folder")
 
 
 def find_files(

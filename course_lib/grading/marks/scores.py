@@ -1,5 +1,6 @@
 """From stored verdicts to each row's points, and the doubts that keep them from being its score."""
 
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -12,16 +13,21 @@ from course_lib.grading.run.records import Outcome, Records
 
 
 def score(rows: Sequence[Row], stored: Records) -> None:
-    old_rows = [row for row in rows if row.handout and row.files and row.files[0].result]
-    by_seed: dict[int | None, list[Path]] = {}
-    for path in stored.folder.glob("*.json") if old_rows else ():
-        if outcome := records.load(path):
-            by_seed.setdefault(outcome.seed, []).append(path)
-    for row in old_rows:
-        _take_old_result(row, by_seed)
     for row in rows:
         if row.task:
             _score(row, stored)
+    old_rows = [row for row in rows if row.handout and row.files and row.files[0].result]
+    for row in old_rows:
+        seed = (row.files[0].result or {})["seed"]
+        row.seed = None if seed is None else int(seed)
+    # An old record is known by its seed alone, unless --seed gave that to several.
+    seeds = Counter(row.seed for row in rows)
+    by_seed: dict[int | None, list[Path]] = defaultdict(list)
+    for path in stored.folder.glob("*.json") if old_rows else ():
+        if (outcome := records.load(path)) and seeds[outcome.seed] == 1:
+            by_seed[outcome.seed].append(path)
+    for row in old_rows:
+        _take_old_result(row, by_seed[row.seed])
 
 
 def outcome_of(row: Row) -> Outcome:
@@ -72,13 +78,10 @@ def _score(row: Row, stored: Records) -> None:
             )
 
 
-def _take_old_result(row: Row, by_seed: dict[int | None, list[Path]]) -> None:
+def _take_old_result(row: Row, found: Sequence[Path]) -> None:
     """Of a notebook that an earlier version graded, and whose code it did not keep."""
     result = row.files[0].result
     assert result and row.handout
-    row.seed = None if result["seed"] is None else int(result["seed"])
-    ids = {exercise.id for exercise in row.handout.exercises}
-    found = [path for path in by_seed.get(row.seed, ()) if _load(path).verdicts.keys() == ids]
     if result["auto_score"] is None:
         row.doubts.append(result["note"].partition("; the instructor")[0] or "it was not graded")
     elif len(found) == 1:

@@ -139,6 +139,7 @@ def _exercise_lines(row: Row) -> Iterator[tuple[Any, ...]]:
 
 
 def write_files(out: Path, download: Download) -> None:
-    lines = [(f.shown, download.owners.get(f), *fate) for f, fate in download.fates.items()]
+    owners = {file: h.student.name for h in download.hand_ins for file in h.files}
+    lines = [(f.shown, owners.get(f), *fate) for f, fate in download.fates.items()]
     lines.sort(key=lambda line: line[0])
     _write_table(out / "files.csv", ["file", "handed_in_by", "fate", "why"], lines, BOM)

@@ -75,12 +75,11 @@ def _in_english(sheet: Sheet) -> Worksheet | None:
 
 def _with_status(person: Person, status: str) -> Person:
     words, says = status.casefold(), f'Moodle says "{shown(status)}"'
-    if words.startswith(("draft", "no submission", "reopened")):
+    if words.startswith("draft"):
         return replace(person, doubt=says)
-    is_late = re.search(r"\b(late|overdue)\b", words)
-    return replace(
-        person, has_handed_in=words.startswith("submitted"), note=says if is_late else ""
-    )
+    is_unusual = re.search(r"\b(late|overdue|reopened|no submission)\b", words)
+    note = says if is_unusual else ""
+    return replace(person, has_handed_in=words.startswith("submitted"), note=note)
 
 
 def _translated(sheet: Sheet) -> Worksheet | None:
