@@ -49,8 +49,10 @@ def test_a_clean_class_is_graded_whole_with_no_flags(course, seed, is_declared):
     drawn = Class(seed, is_clean=True)
     found = totals(course, drawn, is_declared=is_declared)
     assert " 0 to review" in course.said
-    if found is None:  # Of two groups, one handed in only one of the lessons.
-        assert len(drawn.teams) == 2 and not is_declared
+    present = [team.points for team in drawn.teams for _ in team.members if team.files]
+    few = [n for n in drawn.lessons if 2 * sum(n in points for points in present) <= len(present)]
+    if few and not is_declared:  # By the rule, that lesson was not set.
+        assert f"Not set, and in no total: {few[0]}" in course.said or found is None
     else:
         assert found == drawn.truth, course.said
 
