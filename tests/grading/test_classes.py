@@ -51,8 +51,12 @@ def test_a_clean_class_is_graded_whole_with_no_flags(course, seed, is_declared):
     assert " 0 to review" in course.said
     present = [team.points for team in drawn.teams for _ in team.members if team.files]
     few = [n for n in drawn.lessons if 2 * sum(n in points for points in present) <= len(present)]
-    if few and not is_declared:  # By the rule, that lesson was not set.
+    has_stray = any(name.startswith("05") for name, _ in drawn.teams[0].files)
+    # Without a file, the rule of more than half decides, and the summary has to say how.
+    if few and not is_declared:
         assert f"Not set, and in no total: {few[0]}" in course.said or found is None
+    elif has_stray and 2 * len(drawn.teams[0].members) > len(present) and not is_declared:
+        assert "05_pad_collate" in course.said.splitlines()[-2]
     else:
         assert found == drawn.truth, course.said
 
