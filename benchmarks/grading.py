@@ -1,6 +1,6 @@
-"""Grading lesson 06, against plain nbval and nbgrader, which you install yourself.
+"""Grading lesson 06, against plain nbval and against nbgrader if you have installed it.
 
-python benchmarks/grading.py peers 60       the same submissions through all three
+python benchmarks/grading.py peers 60       the same submissions through each
 python benchmarks/grading.py scale 60 600   time a submission and the grader's memory
 """
 
@@ -13,6 +13,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
+from importlib.util import find_spec
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -125,8 +126,9 @@ def peers(folder: Path, count: int) -> None:
     row("workbook grade", f"{seconds:.0f}", "")
     theirs = plain_nbval(folder)
     row("pytest --nbval-lax", f"{theirs:.0f}", against(theirs / seconds, 10))
-    theirs = nbgrader(folder, count)
-    row("nbgrader autograde", f"{theirs:.0f}", f"{theirs / seconds:.1f}x")
+    if find_spec("nbgrader"):
+        theirs = nbgrader(folder, count)
+        row("nbgrader autograde", f"{theirs:.0f}", f"{theirs / seconds:.1f}x")
 
 
 def scale(folder: Path, counts: list[int]) -> None:

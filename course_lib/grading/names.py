@@ -14,7 +14,8 @@ _VERSION = r"(attempt|try|version|draft|final|new|old|fixed|backup|latest)[\W_]*
 # Words that say what a file or folder holds, and nothing of whose it is.
 _TITLE = (
     "hw|homework|assignment|lesson|week|lab|part|exercise|notebook|submission|solution|answer|"
-    "untitled|my|mine|workbook|batching|work|code|src|earlier|one|two|first|second"
+    "untitled|my|mine|workbook|batching|work|code|src|earlier|one|two|first|second|"
+    "late|resubmitted|resubmission|regrade"
 )
 
 

@@ -124,3 +124,18 @@ def test_a_later_notebook_that_may_be_anothers_does_not_count_by_itself(course, 
     os.utime(write(course.root / "in", files) / older, (0, 10**9))
     assert course.run(roster=canvas_export({1: "Ana", 2: "Cy"})).uploaded == {"Cy": "14"}
     assert course.run().scores.get(older.partition("/")[0]) != "7"
+
+
+def test_a_later_attempt_that_is_scratch_work_does_not_replace_the_homework(course):
+    first, second = "A_ana_attempt_2026-10-01-11-00-00_", "A_ana_attempt_2026-10-02-11-00-00_"
+    assert course.run({f"{first}hw.ipynb": scoring(7), f"{second}hw.ipynb": scoring(5)}).scores == {
+        "ana": "5"
+    }
+    assert course.run({f"{second}hw.ipynb": of_cells(MEAN)}).scores == {"ana": "needs review"}
+
+
+def test_a_folder_for_late_work_is_not_a_student(course):
+    assert set(course.run({"ana.ipynb": scoring(7), "late/raj.ipynb": scoring(5)}).scores) == {
+        "ana",
+        "late/raj",
+    }

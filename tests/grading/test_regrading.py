@@ -4,7 +4,15 @@ import shutil
 
 import pytest
 
-from tests.grading.helpers import canvas_export, homework, scoring, table, write, zipped
+from tests.grading.helpers import (
+    canvas_export,
+    homework,
+    moodle_worksheet,
+    scoring,
+    table,
+    write,
+    zipped,
+)
 
 ROSTER = canvas_export({1: "Ana", 2: "Ben", 3: "Cy"}, "8")
 FIRST = scoring(1, "00")
@@ -116,3 +124,17 @@ def test_the_class_stays_even_if_its_records_are_deleted(course, lost):
 def test_a_list_of_the_class_from_a_later_version_is_refused(course):
     write(course.run(download("canvas")).out, {"records/class.json": {"format": 2}})
     assert "newer workbook" in course.refusal()
+
+
+def test_a_moodle_group_is_regraded_by_its_name(course):
+    roster = moodle_worksheet({1: "Ana", 2: "Ben"}, {1: "Owls", 2: "Owls"})
+    course.run({"Owls_9_assignsubmission_file/hw.ipynb": scoring(5)}, roster=roster)
+    assert course.run({"Owls.ipynb": scoring(7)}, path="late").uploaded == {
+        "Ana": "14",
+        "Ben": "14",
+    }
+
+
+def test_a_regrade_of_doubtful_owner_holds_back_the_student_whom_it_names(course):
+    course.run({"ana.ipynb": scoring(5), "ben.ipynb": scoring(7)}, roster=ROSTER)
+    assert course.run({"ana from mail.ipynb": scoring(7)}, path="late").uploaded == {"Ben": "8"}

@@ -8,6 +8,7 @@ from course_lib.grading.intake.attempts import choose, modules_for
 from course_lib.grading.intake.contents import Catalogue
 from course_lib.grading.intake.files import File
 from course_lib.grading.intake.handouts import Handout
+from course_lib.grading.intake.owners import HandIn
 from course_lib.grading.intake.rows import Row, Task
 from course_lib.grading.intake.scope import Scope
 from course_lib.grading.intake.submissions import Submission
@@ -34,6 +35,11 @@ def all_rows(
             row.ids = ["r" + digest([row.ids[0], row.student])[:10]]
         taken.add(row.ids[0])
     return rows, fates
+
+
+def _may_be_theirs(hand_ins: Sequence[HandIn]) -> str:
+    files = [file.shown for hand_in in hand_ins for file in hand_in.files if file.could_be_work]
+    return f"{listed(files or [hand_ins[0].student.name], 3)} may be theirs"
 
 
 class _Rows:
@@ -103,7 +109,7 @@ class _Rows:
             row.notes.append("handed in late")
         if (hand_in := self._submission.hand_in_of(latest)) in self._submission.groups:
             row.notes.append(f"handed in as {hand_in.student.name}")
-        if earlier and not choice.doubt:
+        if earlier and not choice.doubt and all(choice.rivals.values()):
             names = [f.shown if f.shown != latest.shown else "an earlier copy" for f in earlier]
             row.notes.append(
                 f"the latest of {len(attempts)} attempts that has work in it was graded, not "
@@ -176,7 +182,7 @@ class _Rows:
     def _explain_absence(self, row: Row, found: Collection[Handout]) -> None:
         submission = self._submission
         if submission.may_own:
-            row.private_doubts.append(f"the hand-in of {listed(submission.may_own)} may be theirs")
+            row.private_doubts.append(_may_be_theirs(submission.may_own))
         elif submission.hand_ins:
             unset = [lesson.name for lesson in found if lesson not in self._scope.lessons]
             row.notes.append("not handed in" + (f", though {listed(unset)} was" if unset else ""))
@@ -202,6 +208,13 @@ class _Rows:
         submission, person = self._submission, self._submission.person
         if submission.doubt and row.files:
             row.private_doubts.insert(0, submission.doubt)
+        # A regrade whose owner is not known may be meant to replace this.
+        if row.task and submission.may_own:
+            own = row.task.file
+            source = submission.hand_in_of(own).source
+            others = [hand_in for hand_in in submission.may_own if hand_in.source != source]
+            if later := [h for h in others if any(file.round > own.round for file in h.files)]:
+                row.private_doubts.append(_may_be_theirs(later))
         if person and person.doubt and row.files:
             row.doubts.append(person.doubt)
         if person and person.note and row.files:

@@ -38,7 +38,6 @@ def choose(
     files = [f for f in attempts if submission.hand_in_of(f).source == newest.source]
     owners = list(dict.fromkeys(map(submission.hand_in_of, files)))
     files = [file for file in files if catalogue.of(file).lessons[lesson]] or files
-    files = [file for file in files if file.attempt == max(f.attempt for f in files)]
     is_overtaken = {file: any(_is_later(other, file) for other in files) for file in files}
     latest = max(files, key=lambda f: (not is_overtaken[f], f.modified, f.parts, f.stamp))
     if len(owners) > 1:
@@ -64,9 +63,9 @@ def _name(file: File) -> str:
 
 
 def _is_later(file: File, other: File) -> bool:
-    """By the order of upload, or else by the files' times and numbers where those do not clash."""
-    if file.upload != other.upload:
-        return file.upload > other.upload
+    """By the platform's order, or else by the files' times and numbers where those do not clash."""
+    if (file.attempt, file.upload) != (other.attempt, other.upload):
+        return (file.attempt, file.upload) > (other.attempt, other.upload)
     gap = file.modified - other.modified
     by_time = gap if abs(gap) >= SAME_MOMENT else 0
     by_number = version_number(file.own_path[-1]) - version_number(other.own_path[-1])

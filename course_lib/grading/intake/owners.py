@@ -182,8 +182,12 @@ def _homes(
     files: Sequence[File], depth: int, catalogue: Catalogue, has_platform: bool
 ) -> Iterator[tuple[int, list[File]]]:
     """Each person's files, and the depth of the entry that is theirs."""
-    for inside in _entries(files, depth).values():
-        if _holds_several([f for f in inside if not _is_file(f, depth)], depth + 1, catalogue):
+    for name, inside in _entries(files, depth).items():
+        below = [file for file in inside if not _is_file(file, depth)]
+        # In late/raj.ipynb, the folder is nobody's name and the file is somebody's.
+        is_nobodys = not personal_part(name) and not own_numbers(name)
+        has_names = any(personal_words(_entry(f, depth + 1)) for f in below if f.is_notebook)
+        if (is_nobodys and has_names) or _holds_several(below, depth + 1, catalogue):
             yield from _homes(inside, depth + 1, catalogue, has_platform)
         elif any(f.is_notebook if has_platform else _shows_an_owner(f, depth) for f in inside):
             yield depth, inside

@@ -112,6 +112,7 @@ class Roster:
             return Match(namesakes, f"its name fits {_lines(namesakes)} of the roster; {_SETTLE}")
         parts = set(words(student.name))
         mentioned = [p for p in self.export.people if _words_of(p) and _words_of(p) <= parts]
+        mentioned += [p for part in sorted(parts) if len(part) > 2 for p in self._spelled(part)]
         return Match(mentioned, f"its name is not on the roster; {_SETTLE}")
 
     def _is_called(self, person: Person, name: str) -> bool:
@@ -130,6 +131,8 @@ class Roster:
                 return Match(members, f"its id, {student.id}, is that of no member of {group}")
             return Match(members, is_group=True)
         groups = called(student.name, self._listed_groups) if student.platform == "moodle" else []
+        if not student.platform and self.export.has_groups:  # as when one is regraded
+            groups = list(filter(None, [named_in(student, self._listed_groups)]))
         members = [member for group in groups for member in self._listed_groups[group]]
         if not groups or (members == [person] and not self.export.has_groups):
             return None

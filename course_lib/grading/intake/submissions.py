@@ -18,7 +18,7 @@ class Submission:
     hand_ins: list[HandIn] = field(default_factory=list)
     groups: list[HandIn] = field(default_factory=list)  # those of the hand-ins that are a group's
     doubt: str = ""  # about whose it is
-    may_own: list[str] = field(default_factory=list)  # hand-ins whose owner is not known
+    may_own: list[HandIn] = field(default_factory=list)  # hand-ins whose owner is not known
 
     @property
     def files(self) -> list[File]:
@@ -47,7 +47,7 @@ def submissions_from(hand_ins: Sequence[HandIn], roster: Roster | None) -> list[
             others.setdefault(student, Submission(student.name, doubt=doubt)).hand_ins += [hand_in]
         for submission in (listed[person] for person in dict.fromkeys(match.people)):
             if doubt:
-                submission.may_own.append(student.name)
+                submission.may_own.append(hand_in)
                 continue
             submission.hand_ins.append(hand_in)
             if match.is_group:

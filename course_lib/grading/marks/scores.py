@@ -74,7 +74,7 @@ def _score(row: Row, stored: Records) -> None:
         if could_be_better or (not is_earlier and passed_there != passed):
             row.doubts.append(
                 f"{task.file.shown} may be the one that is meant, and passes other exercises, for "
-                f"{_points(row.handout, rival):g} points"
+                f"a score of {_points(row.handout, rival):g}"
             )
 
 

@@ -44,6 +44,9 @@ def write_gradebook(book: Gradebook, rows: Sequence[Row]) -> list[str]:
     book.lines = [line for line in book.lines if line in taken or _holds_typing(line)]
     for name in COLUMNS:
         book.place_for(name)
+    for line in book.lines:
+        if line not in taken and line.check and not line.typed_over():
+            line["note"] = "kept for what the instructor typed; it is not among these submissions"
     moved: set[str] = set()
     for row in rows:
         if row not in lines:

@@ -32,7 +32,8 @@ from course_lib.grading.run import confinement, probe, worked
 # What a kernel would otherwise import as it starts, or a check as it first runs.
 _ALWAYS = (
     "ipykernel.debugger ipykernel.comm IPython.core.magics IPython.core.completerlib psutil "
-    "IPython.extensions.storemagic course_lib.display.batches course_lib.batching.collator"
+    "IPython.extensions.storemagic course_lib.display.batches course_lib.batching.collator "
+    "numpy.random"
 )
 
 
