@@ -3,6 +3,8 @@ from hypothesis import settings
 
 from course_lib.checking.second_device import second_device
 
+collect_ignore = ["released"]  # Stored samples, which nbval would otherwise run as tests.
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.register_profile("thorough", deadline=None, max_examples=2000, database=None)
 if settings.get_current_profile_name() != "thorough":
