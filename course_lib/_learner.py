@@ -7,13 +7,13 @@ from typing import Any
 
 from course_lib import exercises as course
 from course_lib._assignments import handout_exercises
-from course_lib._lesson_files import NOTEBOOKS, is_ours, run_answer, worked_source
+from course_lib._lesson_files import NOTEBOOKS, is_ours, outlines, run_answer, worked_source
 from course_lib._progress import STORE, is_learners_folder, read_progress, record_pass
 from course_lib.checking.exercise import Exercise
 from course_lib.checking.judging import judge_exercise
 from course_lib.checking.verdict import Verdict
 from course_lib.display import messages, output
-from course_lib.display.progress import progress_view
+from course_lib.display.progress import lesson_view, progress_view
 
 _hints_taken: Counter[str] = Counter()
 _already_said: set[str] = set()
@@ -83,9 +83,13 @@ def _say_once(note: str) -> None:
         messages.show_note(note)
 
 
-def progress() -> None:
-    """Show what has passed in this folder, lesson by lesson, and what comes next."""
-    progress_view(read_progress(_own_folder())).show()
+def progress(lesson: str | None = None) -> None:
+    """Show what has passed in this folder, and what comes next. Of one lesson, if it is named."""
+    passed = read_progress(_own_folder())
+    if lesson is None:
+        progress_view(passed).show()
+    elif outline := _find("lesson", str(lesson).zfill(2), {o.number: o for o in outlines()}):
+        lesson_view(passed, outline).show()
 
 
 def hint(exercise_id: str) -> None:

@@ -72,6 +72,17 @@ def test_only_a_passing_check_is_recorded_and_it_stays(folder, capsys):
     assert "in 01_dataset.ipynb" in said(capsys, "start", "--no-launch")
 
 
+def test_one_lessons_progress(folder, capsys):
+    record_pass(folder, "length-mask")
+    capsys.readouterr()
+    progress("06")
+    shown = capsys.readouterr().out
+    assert "1 of 7 passed" in shown and "✓ length-mask" in shown and "○ pad-collate" in shown
+    finish(folder, 6)
+    progress(6)
+    assert "7 of 7 passed. Next: " in capsys.readouterr().out
+
+
 def test_a_script_elsewhere_leaves_nothing_behind(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     assert check("count-batches", right).passed and not list(tmp_path.iterdir())

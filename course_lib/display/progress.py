@@ -51,3 +51,15 @@ def progress_view(progress: Progress) -> View:
     return View(
         "\n".join([*lines, "", summary]), output.panel(output.prose(summary), output.BLUE) + table
     )
+
+
+def lesson_view(progress: Progress, lesson: Outline) -> View:
+    left, total = progress.left_in(lesson), len(lesson.exercise_ids)
+    marks = [f"{'○' if name in left else '✓'} {name}" for name in lesson.exercise_ids]
+    summary = f"Lesson {lesson.number}: {total - len(left)} of {total} passed."
+    if left:
+        summary += " Run this cell again after you pass another."
+    else:
+        summary += f" {next_step(progress)}"
+    text = "\n".join([summary, *marks])
+    return View(text, output.panel(output.prose(text), output.BLUE if left else output.GREEN))
