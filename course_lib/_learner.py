@@ -2,6 +2,7 @@
 
 import os
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,19 +10,30 @@ from course_lib import exercises as course
 from course_lib._assignments import handout_exercises
 from course_lib._lesson_files import NOTEBOOKS, is_ours, outlines, run_answer, worked_source
 from course_lib._progress import STORE, is_learners_folder, read_progress, record_pass
+from course_lib.checking.diagnosis.error_site import place_of
 from course_lib.checking.exercise import Exercise
-from course_lib.checking.judging import judge_exercise
-from course_lib.checking.verdict import Verdict
+from course_lib.checking.judging import FOR_A_LEARNER, Effort, judge_exercise
+from course_lib.checking.verdict import RepairableVerdict, Verdict
+from course_lib.checking.wording import quoted_line
 from course_lib.display import messages, output
 from course_lib.display.progress import lesson_view, progress_view
 
 _hints_taken: Counter[str] = Counter()
+_repairs: dict[str, str] = {}  # by exercise, for the answer that was judged last
 _already_said: set[str] = set()
 from_assignments: dict[str, Exercise] = {}
+_PASS_OR_NOT = replace(FOR_A_LEARNER, runs_again=False, seconds=0)
 
 
 class CheckNotPassed(AssertionError):
     """Fails a cell under nbval with the verdict alone, and no traceback."""
+
+    def _render_traceback_(self) -> list[str]:
+        return [str(self)]
+
+
+class CheckInterrupted(KeyboardInterrupt):
+    """Stops Run All as any interrupt does, and shows the learner's line in place of ours."""
 
     def _render_traceback_(self) -> list[str]:
         return [str(self)]
@@ -38,11 +50,25 @@ def load_checks(path: str | os.PathLike[str]) -> None:
 
 def judge(exercise_id: str, answer: Any, *, seed: int = 0) -> Verdict:
     """The verdict on an answer. Never raises, displays or records. `seed` picks the cases."""
+    verdict = verdict_on(exercise_id, answer, FOR_A_LEARNER, seed)
+    repair = verdict.repair if isinstance(verdict, RepairableVerdict) else ""
+    _repairs[verdict.exercise_id] = repair
+    return messages.displayable(verdict)
+
+
+def verdict_on(exercise_id: str, answer: Any, effort: Effort, seed: int = 0) -> Verdict:
     known = _exercises()
-    if isinstance(exercise_id, str) and exercise_id in known:
-        return messages.displayable(judge_exercise(known[exercise_id], answer, seed))
-    message = f"✗ {course.not_found('exercise', exercise_id, known)}"
-    return messages.displayable(Verdict(str(exercise_id), "failed", message, "unknown-exercise"))
+    if not (isinstance(exercise_id, str) and exercise_id in known):
+        message = f"✗ {course.not_found('exercise', exercise_id, known)}"
+        return Verdict(str(exercise_id), "failed", message, "unknown-exercise")
+    try:
+        return judge_exercise(known[exercise_id], answer, seed, effort)
+    except KeyboardInterrupt as interrupt:
+        if not output.kernel():
+            raise
+        place = place_of(interrupt)
+        where = f" Your answer was here:\n\n{quoted_line(place)}" if place else ""
+        raise CheckInterrupted(f"You stopped the check of {exercise_id}.{where}") from None
 
 
 def check(exercise_id: str, answer: Any) -> Verdict:
@@ -98,6 +124,8 @@ def hint(exercise_id: str) -> None:
         _hints_taken[exercise_id] += 1
         taken, total = exercise.hints[: _hints_taken[exercise_id]], len(exercise.hints)
         lines = [f"Hint {n} of {total}: {text}" for n, text in enumerate(taken, 1)]
+        if repair := _repairs.get(exercise_id):
+            lines.append(f"In the answer that you last checked, {repair}.")
         if len(taken) < total:
             lines.append("Run this again for the next hint.")
         elif exercise_id not in from_assignments:
@@ -120,7 +148,7 @@ def yours_or_worked(exercise_id: str, answer: Any) -> Any:
     if exercise_id not in known:
         raise ValueError(course.not_found("exercise", exercise_id, known))
     name = known[exercise_id].name
-    if exercise_id in from_assignments or judge(exercise_id, answer).passed:
+    if exercise_id in from_assignments or verdict_on(exercise_id, answer, _PASS_OR_NOT):
         print(f"Using your {name}.")
         return answer
     print(f"Using the worked {name} until yours passes.")

@@ -1,39 +1,106 @@
 """Tries an answer on one case."""
 
 import copy
+import time
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from random import Random
 from typing import Any
 
 import torch
 
 from course_lib.checking.compare import Difference, first_difference, same
-from course_lib.checking.errors import CHANGED_ADVICE, DEVICE_ADVICE, explain_error
+from course_lib.checking.errors import explain_error
+from course_lib.checking.everyday_errors import CHANGED_ADVICE
 from course_lib.checking.exercise import Exercise, Inputs, Trial, Wrong
-from course_lib.checking.guard import Endless, Guard
-from course_lib.checking.nested import rebuild, tensors_in
-from course_lib.checking.render import lines_of, side_by_side, table
+from course_lib.checking.guard import Endless, Guard, Limits, seed_generators
+from course_lib.checking.nested import LARGE, holds_more_than, rebuild, tensors_in
+from course_lib.checking.render import kind_of, lines_of, side_by_side, table
 from course_lib.checking.second_device import second_device
 from course_lib.checking.symptoms import describe
+
+_TOO_LARGE = 25 * LARGE
+_STAYED_BEHIND = (
+    "A new tensor starts on the CPU unless you say otherwise: pass `device=` and take the device "
+    "from an input."
+)
+
+
+@dataclass(frozen=True)
+class Case:
+    """With a seed of its own, a case that failed by chance fails again when it is looked into."""
+
+    inputs: Inputs
+    seed: int
+    on_second_device: bool = False
 
 
 @dataclass(frozen=True)
 class Attempt:
     """`wrong` is None for a pass. `open_to_diagnosis`: a known mistake may explain it better."""
 
+    case: Case
     trial: Trial
     wrong: Wrong | None = None
     difference: Difference | None = None
     open_to_diagnosis: bool = False
     printed: str = ""
+    seconds: float = 0
 
 
-def attempt(exercise: Exercise, answer: Any, case: Inputs) -> Attempt:
-    reference, given = _fresh(exercise, case), _fresh(exercise, case)
+def cases_of(exercise: Exercise, seed: int) -> list[Case]:
+    seed_generators(seed)
+    every = exercise.cases(Random(seed))
+    return [Case(inputs, 1000 * seed + number) for number, inputs in enumerate(every)]
+
+
+def attempts(
+    exercise: Exercise, answer: Any, cases: Sequence[Case], limits: Limits
+) -> Iterator[Attempt]:
+    """Every case on the CPU. Only if all pass, again on a GPU: a bad index can disable one."""
+    passed = []
+    for case in cases:
+        result = attempt(exercise, answer, case, limits)
+        if not result.wrong:
+            passed.append(result)
+        yield result
+    if exercise.on_device and len(passed) == len(cases):
+        for result in passed:
+            case = replace(result.case, on_second_device=True)
+            yield _timed(_attempt_on_device, exercise, answer, case, result.trial.expected, limits)
+
+
+def attempt(exercise: Exercise, answer: Any, case: Case, limits: Limits) -> Attempt:
+    seed_generators(case.seed)
+    reference = _fresh(exercise, case.inputs)
     expected = exercise.expected(**reference) if exercise.expected else None
-    result = _assess(exercise, case, expected, *_use(exercise, answer, given))
+    if case.on_second_device:
+        return _timed(_attempt_on_device, exercise, answer, case, expected, limits)
+    return _timed(_attempt_on_cpu, exercise, answer, case, expected, reference, limits)
+
+
+def _timed(run: Callable[..., Attempt], *arguments: Any) -> Attempt:
+    started = time.perf_counter()
+    return replace(run(*arguments), seconds=time.perf_counter() - started)
+
+
+def may_pass(exercise: Exercise, answer: Any, earlier: Attempt, limits: Limits) -> bool:
+    """A quick first look at an edited answer, which builds no message."""
+    given = _fresh(exercise, earlier.case.inputs)
+    got, error, _ = _use(exercise, answer, given, earlier.case.seed, limits)
+    if error is not None:
+        return False
+    return not exercise.expected or same(earlier.trial.expected, got, exercise.tolerance)
+
+
+def _attempt_on_cpu(
+    exercise: Exercise, answer: Any, case: Case, expected: Any, reference: Inputs, limits: Limits
+) -> Attempt:
+    given = _fresh(exercise, case.inputs)
+    result = _assess(exercise, case, expected, *_use(exercise, answer, given, case.seed, limits))
     if result.wrong is None:
         wrong = (
-            _changed_input(case, given)
+            _changed_input(case.inputs, given)
             or _left_the_cpu(result.trial.got)
             or _wrong_gradient(result.trial, reference, given, exercise)
         )
@@ -41,17 +108,18 @@ def attempt(exercise: Exercise, answer: Any, case: Inputs) -> Attempt:
     return result
 
 
-def attempt_on_device(exercise: Exercise, answer: Any, passed: Trial) -> Attempt:
-    """Only cases that passed on the CPU come here: a bad index can disable a real GPU."""
+def _attempt_on_device(
+    exercise: Exercise, answer: Any, case: Case, expected: Any, limits: Limits
+) -> Attempt:
     with second_device() as device:
-        given = rebuild(passed.inputs)
+        given = rebuild(case.inputs)
         given.update({name: _placed(given[name], device) for name in exercise.on_device})
         before = {name: _devices(value) for name, value in given.items()}
-        got, error, guard = _use(exercise, answer, given)
+        got, error, guard = _use(exercise, answer, given, case.seed, limits)
         stayed_behind = any(found != device for found in _devices(got))
         moved = [name for name, value in given.items() if _devices(value) != before[name]]
         got = rebuild(got, lambda tensor: tensor.detach().cpu())
-    result = _assess(exercise, passed.inputs, passed.expected, got, error, guard)
+    result = _assess(exercise, case, expected, got, error, guard)
     if result.wrong:
         result.wrong.headline = f"with a GPU in use, {result.wrong.headline}"
         return result
@@ -60,7 +128,7 @@ def attempt_on_device(exercise: Exercise, answer: Any, passed: Trial) -> Attempt
         return replace(result, wrong=Wrong("input-changed", headline, CHANGED_ADVICE))
     if stayed_behind:
         headline = "with a GPU in use, a tensor in your result is on the CPU."
-        return replace(result, wrong=Wrong("device", headline, DEVICE_ADVICE))
+        return replace(result, wrong=Wrong("device", headline, _STAYED_BEHIND))
     return result
 
 
@@ -84,9 +152,10 @@ def _devices(value: Any) -> list[torch.device]:
 
 
 def _use(
-    exercise: Exercise, answer: Any, inputs: Inputs
+    exercise: Exercise, answer: Any, inputs: Inputs, seed: int, limits: Limits
 ) -> tuple[Any, BaseException | None, Guard]:
-    guard = Guard(exercise.forbids)
+    seed_generators(seed)
+    guard = Guard(exercise.forbids, limits)
     try:
         with guard.watching():
             return exercise.use(answer, inputs), None, guard
@@ -95,9 +164,11 @@ def _use(
 
 
 def _assess(
-    exercise: Exercise, case: Inputs, expected: Any, got: Any, error: Any, guard: Guard
+    exercise: Exercise, case: Case, expected: Any, got: Any, error: Any, guard: Guard
 ) -> Attempt:
-    result = Attempt(Trial(case, expected, got, error), printed=guard.printed.getvalue())
+    result = Attempt(
+        case, Trial(case.inputs, expected, got, error), printed=guard.printed.getvalue()
+    )
     if guard.borrowed:
         headline = f"your answer calls {guard.borrowed}, which is what you are asked to write."
         advice = "At work, calling it is the right thing to do. Here, build it from simpler parts."
@@ -110,6 +181,9 @@ def _assess(
         wrong = describe(difference, expected, got, exercise.parts, exercise.tolerance)
         return replace(result, wrong=wrong, difference=difference, open_to_diagnosis=True)
     if exercise.verify:
+        if holds_more_than(got, _TOO_LARGE) and not holds_more_than([case.inputs, expected], LARGE):
+            headline = f"the result is far larger than its input: it is {kind_of(got)}."
+            return replace(result, wrong=Wrong("too-large", headline))
         try:
             exercise.verify(result.trial)
         except Wrong as wrong:

@@ -1,76 +1,45 @@
-"""Explains an exception at the learner's own line."""
+"""Puts an exception, or an answer that cannot be called, into a verdict's words."""
 
 import dis
 import inspect
-import re
 import traceback
 from collections.abc import Sequence
 from typing import Any
 
+from course_lib.checking.everyday_errors import in_plain_words
 from course_lib.checking.exercise import Wrong
 from course_lib.checking.guard import Endless, is_learners
-from course_lib.checking.render import kind_of
-
-DEVICE_ADVICE = (
-    "It works on the CPU, but not with the inputs on a GPU. A new tensor starts on the CPU unless "
-    "you say otherwise: pass `device=` and take the device from an input."
-)
-CHANGED_ADVICE = (
-    "The caller still needs it: a Dataset hands out the same objects in the next epoch. Look for "
-    "`+=`, `.append`, `.pop`, `.sort`, `x[...] =` or a method ending in `_`, and build a new "
-    "object instead."
-)
-_COMMON_ERRORS = [
-    ("same device|cpu or on the same|tensor to numpy", "device", DEVICE_ADVICE),
-    ("leaf Variable.*in-place", "input-changed", f"That would change an input. {CHANGED_ADVICE}"),
-    (
-        "^NameError",
-        "undefined-name",
-        "Check the spelling, and that you have run the cells above since the kernel started.",
-    ),
-    (
-        "must match the size of tensor|doesn't match the broadcast shape",
-        "broadcast",
-        "Broadcasting lines shapes up from the right. Print both shapes, and add an axis of size 1 "
-        "where one is missing.",
-    ),
-    (
-        "stack expects each tensor to be equal size|expected sequence of length",
-        "ragged",
-        "One tensor needs rows of one size, and these differ.",
-    ),
-]
+from course_lib.checking.render import cut, kind_of
 
 
 def summary(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}".strip(": ")
 
 
-def is_stub(error: BaseException | None) -> bool:
-    """torch raises NotImplementedError too, so it must come from a `raise` of the learner's."""
+def unwritten_function(error: BaseException | None) -> str | None:
+    """The name of the stub that raised. torch raises NotImplementedError too, but not by hand."""
     if not isinstance(error, NotImplementedError) or (last := error.__traceback__) is None:
-        return False
+        return None
     while last.tb_next:
         last = last.tb_next
     code = last.tb_frame.f_code
     raised_by_hand = dis.opname[code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
-    return raised_by_hand and (is_learners(code.co_filename) or not error.args)
+    is_stub = raised_by_hand and (is_learners(code.co_filename) or not error.args)
+    return code.co_qualname if is_stub else None
+
+
+def learners_frames(error: BaseException) -> list[traceback.FrameSummary]:
+    return [f for f in traceback.extract_tb(error.__traceback__) if is_learners(f.filename)]
 
 
 def explain_error(error: BaseException) -> Wrong:
-    frames = [f for f in traceback.extract_tb(error.__traceback__) if is_learners(f.filename)]
-    place = ""
-    if frames:
-        place = f"  in {frames[-1].name}, line {frames[-1].lineno}:  {frames[-1].line}".rstrip(": ")
     if isinstance(error, Endless):
-        advice = "This case is tiny, so a loop never reaches its end. What should stop it?"
-        return Wrong("endless", "your answer does not finish.", advice, place)
+        advice = "This case is small, so a loop never reaches its end. What should stop it?"
+        return Wrong("endless", "your answer does not finish.", advice)
     text = summary(error)
-    known = (row[1:] for row in _COMMON_ERRORS if re.search(row[0], text))
-    mistake, advice = next(known, ("raised", "Try that line by itself on the input above."))
-    shown = text if len(text) <= 400 else text[:400] + "..."
-    evidence = "\n".join(filter(None, [place, *(f"  {line}" for line in shown.splitlines())]))
-    return Wrong(mistake, f"your answer raised {type(error).__name__}.", advice, evidence)
+    mistake, meaning = in_plain_words(text[:2000]) or ("raised", "")
+    evidence = "\n".join(f"  {line}" for line in cut(text, 400).splitlines()[:4])
+    return Wrong(mistake, f"your answer raised {type(error).__name__}.", meaning, evidence)
 
 
 def check_signature(answer: Any, name: str, parameters: Sequence[str] | None) -> None:

@@ -2,13 +2,16 @@
 
 import contextlib
 import io
+import math
 import random
 import re
 import sys
 import sysconfig
+import time
 import traceback
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from types import FrameType
@@ -23,7 +26,14 @@ _LIBRARY_FOLDERS = (sysconfig.get_path("stdlib"), str(Path(__file__).parent.pare
 
 
 class Endless(BaseException):
-    """Not an `Exception`, so that the learner's own `except` does not swallow it."""
+    """Not an `Exception`, so that the learner's own `except Exception` does not swallow it."""
+
+    def __init__(self, if_swallowed: Callable[[], None]) -> None:
+        super().__init__()
+        self._if_swallowed = if_swallowed
+
+    def __del__(self) -> None:
+        self._if_swallowed()  # by a bare `except:`
 
 
 @lru_cache(maxsize=4096)
@@ -32,13 +42,17 @@ def is_learners(filename: str) -> bool:
     return not (installed or filename == "<string>" or filename.startswith(_LIBRARY_FOLDERS))
 
 
+def seed_generators(seed: int) -> None:
+    random.seed(seed)
+    np.random.seed(seed % 2**32)
+    torch.default_generator.manual_seed(seed % 2**63)
+
+
 @contextlib.contextmanager
 def own_randomness(seed: int) -> Iterator[None]:
     """Seeds the global generators, then puts them back: a check must not disturb the lesson."""
     states = random.getstate(), np.random.get_state(), torch.get_rng_state()
-    random.seed(seed)
-    np.random.seed(seed % 2**32)
-    torch.default_generator.manual_seed(seed % 2**63)
+    seed_generators(seed)
     try:
         yield
     finally:
@@ -47,30 +61,69 @@ def own_randomness(seed: int) -> Iterator[None]:
         torch.set_rng_state(states[2])
 
 
+def _chosen_default_device() -> Any:
+    """`torch.get_default_device` cannot tell the CPU from no choice, and may start CUDA."""
+    context = getattr(torch._GLOBAL_DEVICE_CONTEXT, "device_context", None)
+    return context and context.device
+
+
+# What torch holds for the whole process: how to read each, and how to set it.
+_SETTINGS: list[tuple[Callable[[], Any], Callable[[Any], Any]]] = [
+    (_chosen_default_device, torch.set_default_device),
+    (torch.get_default_dtype, torch.set_default_dtype),
+    (torch.is_grad_enabled, torch.set_grad_enabled),
+    (torch.get_num_threads, torch.set_num_threads),
+    (torch.are_deterministic_algorithms_enabled, torch.use_deterministic_algorithms),
+]
+
+
+@contextlib.contextmanager
+def _settings_kept() -> Iterator[None]:
+    before = [read() for read, _ in _SETTINGS]
+    try:
+        yield
+    finally:
+        for (read, write), value in zip(_SETTINGS, before):
+            if read() != value:
+                write(value)
+
+
 @contextlib.contextmanager
 def torch_defaults() -> Iterator[None]:
     """A verdict must not depend on what an earlier cell, or an earlier answer, left switched on."""
-    dtype = torch.get_default_dtype()
-    is_on_cpu = torch.get_default_device().type == "cpu"
-    torch.set_default_dtype(torch.float32)
-    try:
-        with (
-            torch.inference_mode(False),
-            torch.enable_grad(),
-            torch.autocast("cpu", enabled=False),
-            contextlib.nullcontext() if is_on_cpu else torch.device("cpu"),
-        ):
-            yield
-    finally:
-        torch.set_default_dtype(dtype)
+    with (
+        _settings_kept(),
+        torch.inference_mode(False),
+        torch.enable_grad(),
+        torch.autocast("cpu", enabled=False),
+    ):
+        torch.set_default_device(None)
+        torch.set_default_dtype(torch.float32)
+        yield
+
+
+@dataclass(frozen=True)
+class Limits:
+    """How long one use of an answer may go on.
+
+    Only lines that run again are timed, so a slow import is not taken for an endless loop.
+    """
+
+    lines: int = MAX_LINES
+    loop_seconds: float = math.inf
 
 
 class Guard:
     """Wraps one use of the answer. Afterwards it holds what was printed and what was borrowed."""
 
-    def __init__(self, forbids: Sequence[str]) -> None:
+    def __init__(self, forbids: Sequence[str], limits: Limits) -> None:
         self.printed = io.StringIO()
         self.borrowed: str | None = None
+        self._limits = limits
+        self._is_watching = False
+        self._seen: set[tuple[str, int]] = set()
+        self._repeat_began: float | None = None
+        self._loop_seconds = 0.0
         self._forbidden = tuple(f"{name}." for name in forbids)
         self._lines = 0
 
@@ -81,7 +134,9 @@ class Guard:
             contextlib.redirect_stdout(self.printed),
             contextlib.redirect_stderr(io.StringIO()),
             warnings.catch_warnings(action="ignore"),
+            _settings_kept(),
         ):
+            self._is_watching = True
             if debugger is None:
                 sys.settrace(self._count_lines)
             # A profiler written in C cannot be put back with setprofile, so it is left alone.
@@ -91,6 +146,7 @@ class Guard:
             try:
                 yield
             finally:
+                self._is_watching = False
                 if spying:
                     sys.setprofile(profiler)
                 if debugger is None:
@@ -100,9 +156,26 @@ class Guard:
         if event == "call":
             return self._count_lines if is_learners(frame.f_code.co_filename) else None
         self._lines += 1
-        if self._lines > MAX_LINES:
-            raise Endless
+        if event == "line":
+            self._time_repeats(frame)
+            if self._lines > self._limits.lines or self._loop_seconds > self._limits.loop_seconds:
+                raise Endless(self._trace_again)
         return self._count_lines
+
+    def _time_repeats(self, frame: FrameType) -> None:
+        now, line = time.perf_counter(), (frame.f_code.co_filename, frame.f_lineno)
+        if self._repeat_began is not None:
+            self._loop_seconds += now - self._repeat_began
+        self._repeat_began = now if line in self._seen else None
+        self._seen.add(line)
+
+    def _trace_again(self) -> None:
+        """Python stops tracing once the tracer has raised."""
+        if self._is_watching:
+            sys.settrace(self._count_lines)
+            for frame, _ in traceback.walk_stack(sys._getframe()):
+                if is_learners(frame.f_code.co_filename):
+                    frame.f_trace = self._count_lines
 
     def _note_call(self, frame: FrameType, event: str, arg: Any) -> None:
         """Sees the call itself, so it does not matter under which name it was imported."""

@@ -1,27 +1,46 @@
 """Tries an answer on every case, and turns the first failure into a verdict."""
 
-import re
-import textwrap
+import math
+import time
 import warnings
 from collections.abc import Iterator, Sequence
-from random import Random
+from dataclasses import dataclass
 from typing import Any
 
-from course_lib.checking.attempt import Attempt, attempt, attempt_on_device
-from course_lib.checking.compare import same
-from course_lib.checking.errors import check_signature, is_stub, summary
-from course_lib.checking.exercise import Exercise, Inputs, Mistake, Trial, Wrong
-from course_lib.checking.guard import Endless, own_randomness, torch_defaults
-from course_lib.checking.nested import at, rebuild
-from course_lib.checking.render import LINE_WIDTH, count, lines_of, table
-from course_lib.checking.verdict import CHECKER_FAULT, Verdict
+from course_lib.checking.attempt import Attempt, Case, attempts, cases_of
+from course_lib.checking.diagnosis.inquiry import Findings, look_into
+from course_lib.checking.errors import check_signature, summary, unwritten_function
+from course_lib.checking.exercise import Exercise, Wrong
+from course_lib.checking.guard import Endless, Limits, own_randomness, torch_defaults
+from course_lib.checking.known_mistakes import known_mistake
+from course_lib.checking.nested import LARGE, holds_more_than
+from course_lib.checking.render import count
+from course_lib.checking.verdict import CHECKER_FAULT, RepairableVerdict, Verdict
+from course_lib.checking.wording import failure_message
 
 
-def judge_exercise(exercise: Exercise, answer: Any, seed: int = 0) -> Verdict:
+@dataclass(frozen=True)
+class Effort:
+    """How far a failure is looked into, and how long a loop is waited for."""
+
+    runs_again: bool
+    seconds: float = 0  # from the failure to the end of the search for its line
+    loop_seconds: float = math.inf
+
+
+# A grade must not depend on the clock, and a class cannot wait for searches.
+FOR_A_GRADE = Effort(runs_again=True)
+FOR_A_LEARNER = Effort(runs_again=True, seconds=0.85, loop_seconds=3)
+FOR_THE_STATUS = Effort(runs_again=False)
+
+
+def judge_exercise(
+    exercise: Exercise, answer: Any, seed: int = 0, effort: Effort = FOR_A_GRADE
+) -> Verdict:
     """Never raises, short of an interrupt."""
     try:
         with own_randomness(seed), torch_defaults(), warnings.catch_warnings(action="ignore"):
-            return _judge(exercise, answer, seed)
+            return _judge(exercise, answer, seed, effort)
     except Exception as error:
         message = (
             f"? {exercise.id}: the check itself broke. That is our fault, and says nothing about "
@@ -30,35 +49,32 @@ def judge_exercise(exercise: Exercise, answer: Any, seed: int = 0) -> Verdict:
         return Verdict(exercise.id, "not attempted", message, CHECKER_FAULT)
 
 
-def _judge(exercise: Exercise, answer: Any, seed: int) -> Verdict:
+def _judge(exercise: Exercise, answer: Any, seed: int, effort: Effort) -> Verdict:
     if answer is Ellipsis or _is_blank_form(answer):
         return _not_attempted(exercise, "`...`")
-    cases = list(exercise.cases(Random(seed)))
+    cases = cases_of(exercise, seed)
     if not cases or not (exercise.expected or exercise.verify):
         raise ValueError("the exercise cannot fail: it needs cases, and `expected` or `verify`")
     if not exercise.is_value:
         parameters = exercise.parameters
         if parameters is None and exercise.run is None:
-            parameters = tuple(cases[0])
+            parameters = tuple(cases[0].inputs)
         try:
             check_signature(answer, exercise.name, parameters)
         except Wrong as wrong:
-            return _failed(exercise, wrong, {})
+            message = failure_message(exercise.id, wrong, {}, "", Findings())
+            return Verdict(exercise.id, "failed", message, wrong.mistake)
 
-    trials: list[Trial] = []
-    attempts = (attempt(exercise, answer, case) for case in cases)
-    for result in attempts:
-        if not trials and is_stub(result.trial.error):
-            return _not_attempted(exercise, "`raise NotImplementedError`")
-        trials.append(result.trial)
+    tried: list[Attempt] = []
+    results = attempts(exercise, answer, cases, Limits(loop_seconds=effort.loop_seconds))
+    for result in results:
+        if not tried and (stub := unwritten_function(result.trial.error)):
+            return _unfinished(exercise, answer, stub)
+        tried.append(result)
         if result.wrong:
-            return _diagnosed(exercise, result, result.wrong, trials, attempts)
-    for trial in trials if exercise.on_device else ():
-        result = attempt_on_device(exercise, answer, trial)
-        if result.wrong:
-            return _diagnosed(exercise, result, result.wrong, [result.trial], iter(()))
-    tried = f" all {count(len(cases), 'case')}" if len(cases) > 1 else ""
-    return Verdict(exercise.id, "passed", f"✓ {exercise.id}: passed{tried}.")
+            return _diagnosed(exercise, answer, tried, results, cases, effort)
+    how_many = f" all {count(len(cases), 'case')}" if len(cases) > 1 else ""
+    return Verdict(exercise.id, "passed", f"✓ {exercise.id}: passed{how_many}.")
 
 
 def _is_blank_form(answer: Any) -> bool:
@@ -74,52 +90,58 @@ def _not_attempted(exercise: Exercise, placeholder: str) -> Verdict:
     return Verdict(exercise.id, "not attempted", message)
 
 
+def _unfinished(exercise: Exercise, answer: Any, stub: str) -> Verdict:
+    own = getattr(answer, "__qualname__", exercise.name)
+    if stub == own:
+        return _not_attempted(exercise, "`raise NotImplementedError`")
+    if stub.startswith(f"{own}."):
+        return _not_attempted(exercise, f"`raise NotImplementedError` in `{stub}`")
+    message = (
+        f"○ {exercise.id}: your answer calls `{stub}`, which is not written yet.\n"
+        f"Finish `{stub}` and run its cell, then run this one again."
+    )
+    return Verdict(exercise.id, "not attempted", message)
+
+
 def _diagnosed(
-    exercise: Exercise, first: Attempt, wrong: Wrong, trials: list[Trial], rest: Iterator[Attempt]
+    exercise: Exercise,
+    answer: Any,
+    tried: list[Attempt],
+    rest: Iterator[Attempt],
+    cases: Sequence[Case],
+    effort: Effort,
 ) -> Verdict:
-    if first.open_to_diagnosis:
-        # How the answer does on the remaining cases tells look-alike mistakes apart.
-        for later in rest if first.difference else ():
-            if isinstance(later.trial.error, Endless):
+    search_until = time.perf_counter() + effort.seconds
+    failure = tried[-1]
+    wrong = failure.wrong
+    assert wrong
+    mistake = None
+    if failure.open_to_diagnosis and not holds_more_than(failure.trial.got, LARGE):
+        every = _with_the_rest(tried, rest, search_until if effort.seconds else math.inf)
+        mistake = known_mistake(exercise, failure, every)
+    found = Findings()
+    if effort.runs_again and wrong.mistake != "borrowed":
+        found = look_into(exercise, answer, tried, cases, search_until)
+    advice = mistake.advice if mistake else wrong.advice
+    if found.is_slip and not (mistake and mistake.gives):
+        # A slip was seen to happen. Advice that rests on one result might only have applied.
+        advice = wrong.advice if failure.open_to_diagnosis and found.raised_at else ""
+    wrong = Wrong(
+        mistake.name if mistake else wrong.mistake, wrong.headline, advice, wrong.evidence
+    )
+    message = failure_message(exercise.id, wrong, failure.trial.inputs, failure.printed, found)
+    if found.repair:
+        return RepairableVerdict(exercise.id, "failed", message, wrong.mistake, found.repair.change)
+    return Verdict(exercise.id, "failed", message, wrong.mistake)
+
+
+def _with_the_rest(tried: list[Attempt], rest: Iterator[Attempt], until: float) -> list[Attempt]:
+    every = list(tried)
+    if tried[-1].difference and not tried[-1].case.on_second_device:
+        for later in rest:
+            if isinstance(later.trial.error, Endless) or holds_more_than(later.trial.got, LARGE):
                 break
-            trials.append(later.trial)
-        for mistake in exercise.mistakes:
-            if _explains(mistake, first, trials, exercise.tolerance):
-                wrong = Wrong(mistake.name, wrong.headline, mistake.advice, wrong.evidence)
+            every.append(later)
+            if time.perf_counter() > until:
                 break
-    return _failed(exercise, wrong, first.trial.inputs, first.printed)
-
-
-def _explains(mistake: Mistake, first: Attempt, trials: Sequence[Trial], tolerance: float) -> bool:
-    error = first.trial.error
-    if mistake.raises:
-        return error is not None and bool(re.search(mistake.raises, summary(error)))
-    if first.difference is None:
-        return False
-    if mistake.when:
-        try:
-            return bool(mistake.when(first.trial))
-        except Exception:  # A wrong result can be of any type or shape.
-            return False
-    # Where a result has named parts, a second mistake in another part must not hide this one.
-    part = first.difference.path[:1] if isinstance(first.trial.expected, tuple | dict) else ()
-    for trial in trials:
-        try:
-            assert mistake.gives
-            typical = at(mistake.gives(**rebuild(trial.inputs)), part)
-            agrees = trial.error is not None or same(typical, at(trial.got, part), tolerance)
-        except Exception:  # The mistake has no result for this case, so it is no evidence.
-            agrees = trial is not first.trial
-        if not agrees:
-            return False
-    return True
-
-
-def _failed(exercise: Exercise, wrong: Wrong, inputs: Inputs, printed: str = "") -> Verdict:
-    shown = table({name: lines_of(value) for name, value in inputs.items()}, " = ")
-    lines = [line[:200] for line in printed.splitlines()]
-    prints = table({"you printed": lines[:12] + ["..."] * (len(lines) > 12)})
-    advice = textwrap.fill(wrong.advice, LINE_WIDTH, break_on_hyphens=False, break_long_words=False)
-    closing = f'{advice}\nhint("{exercise.id}") for more'.strip()
-    blocks = [f"✗ {exercise.id}: {wrong.headline}", shown, wrong.evidence, prints, closing]
-    return Verdict(exercise.id, "failed", "\n\n".join(filter(None, blocks)), wrong.mistake)
+    return every

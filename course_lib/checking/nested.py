@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 Path = tuple[Any, ...]
+LARGE = 200_000  # cells, beyond which a wrong result is not looked into
 
 
 def tensors_in(value: Any) -> Iterator[torch.Tensor]:
@@ -15,6 +16,24 @@ def tensors_in(value: Any) -> Iterator[torch.Tensor]:
     elif isinstance(value, Mapping | list | tuple):
         for item in value.values() if isinstance(value, Mapping) else value:
             yield from tensors_in(item)
+
+
+def holds_more_than(value: Any, cells: int) -> bool:
+    """Counts numbers and other items, and stops as soon as it knows."""
+    pending = [value]
+    while pending and cells >= 0:
+        item = pending.pop()
+        if isinstance(item, torch.Tensor):
+            cells -= item.numel()
+        elif isinstance(item, np.ndarray):
+            cells -= item.size
+        elif isinstance(item, str | bytes):
+            cells -= len(item)
+        elif isinstance(item, Mapping | list | tuple | set):
+            cells -= len(item)
+            if cells >= 0:
+                pending += item.values() if isinstance(item, Mapping) else item
+    return cells < 0
 
 
 def rebuild(value: Any, convert: Callable[[torch.Tensor], Any] = torch.clone) -> Any:

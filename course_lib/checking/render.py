@@ -3,6 +3,7 @@
 import inspect
 import math
 from collections.abc import Mapping
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -51,9 +52,11 @@ def brief(value: Any, depth: int = 0) -> str:
             return f"<{kind_of(value)}>"
         return f"tensor({brief(value.to_dense().tolist(), depth)})"
     if isinstance(value, np.ndarray):
+        if value.size > MAX_CELLS:
+            return f"<{kind_of(value)}>"
         return f"array({brief(value.tolist(), depth)})"
     if isinstance(value, Mapping):
-        pairs = list(value.items())[: MAX_COLUMNS + 1]
+        pairs = islice(value.items(), MAX_COLUMNS + 1)
         return "{" + _joined([f"{key!r}: {brief(item, depth + 1)}" for key, item in pairs]) + "}"
     if isinstance(value, list | tuple):
         inner = _joined([brief(item, depth + 1) for item in value[: MAX_COLUMNS + 1]])
@@ -62,10 +65,31 @@ def brief(value: Any, depth: int = 0) -> str:
         return repr(float(f"{value:.5g}")) if math.isfinite(value) else repr(value)
     if inspect.isroutine(value) or inspect.isclass(value):
         return f"<{getattr(value, '__name__', 'function')}>"
-    text = repr(value)
+    if isinstance(value, set | frozenset) and len(value) > MAX_CELLS:
+        return f"<a set of {len(value)} items>"
+    text = repr(value[: LINE_WIDTH + 1] if isinstance(value, str | bytes) else value)
     if " at 0x" in text or "\n" in text:
         return f"<{kind_of(value)}>"
-    return text if len(text) <= LINE_WIDTH else text[: LINE_WIDTH - 3] + "..."
+    return cut(text)
+
+
+def cut(text: str, width: int = LINE_WIDTH) -> str:
+    return text if len(text) <= width else text[: width - 3] + "..."
+
+
+def with_kind(value: Any) -> str:
+    """One line that gives the type, shape and dtype, and as much of the value as fits."""
+    if isinstance(value, torch.Tensor | np.ndarray):
+        kind = kind_of(value).partition(" ")[2]
+        if isinstance(value, np.ndarray):
+            kind = f"{value.dtype} {kind}"
+        shown = brief(value)
+        return kind if shown.startswith("<") else f"{kind}: {shown.partition('(')[2][:-1]}"
+    if isinstance(value, list | tuple) and value:
+        return f"{kind_of(value).partition(' ')[2]}: {brief(value)}"
+    shown = brief(value)
+    says_its_kind = value is None or shown.startswith(("<", type(value).__name__))
+    return shown if says_its_kind else f"{type(value).__name__} {shown}"
 
 
 def _joined(items: list[str]) -> str:
@@ -84,7 +108,8 @@ def lines_of(value: Any) -> list[str]:
             ends = "[]" if isinstance(value, list) else "()"
             return _bracketed([brief(item) for item in value[: MAX_ROWS + 1]], ends)
         if isinstance(value, Mapping):
-            return _bracketed([f"{key!r}: {brief(item)}" for key, item in value.items()], "{}")
+            pairs = islice(value.items(), MAX_ROWS + 1)
+            return _bracketed([f"{key!r}: {brief(item)}" for key, item in pairs], "{}")
     return [text]
 
 

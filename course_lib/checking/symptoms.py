@@ -8,10 +8,8 @@ import torch
 
 from course_lib.checking.compare import Difference, same, wrong_cells
 from course_lib.checking.exercise import Wrong
-from course_lib.checking.nested import Path, at
+from course_lib.checking.nested import LARGE, Path, at, holds_more_than
 from course_lib.checking.render import brief, count, dtype_name, kind_of, side_by_side
-
-_BY_HAND = "Work this small case by hand, and compare each step with your code."
 
 
 def path_name(path: Path, parts: Sequence[str] = (), root: str = "result") -> str:
@@ -68,10 +66,15 @@ def _symptom(difference: Difference, tolerance: float) -> tuple[str, str]:
     if difference.kind == "type":
         return _type_symptom(expected, got)
     if difference.kind == "dtype":
+        advice = f"The shape is right. Find where it becomes {dtype_name(got)}"
+        if got.is_floating_point() == expected.is_floating_point():
+            return "dtype", f"{advice}."
         return "dtype", (
-            f"The shape is right. Find where it becomes {dtype_name(got)}: torch.zeros makes "
-            "floats, and torch.tensor guesses from the values that it is given."
+            f"{advice}: torch.zeros makes floats, and torch.tensor guesses from the values that "
+            "it is given."
         )
+    if holds_more_than(got, LARGE):
+        return difference.kind, ""
     if isinstance(expected, torch.Tensor):
         expected, got = expected.detach().cpu(), got.detach().cpu().to_dense()
         if got.ndim == expected.ndim >= 2 and same(expected, got.transpose(0, 1), tolerance):
@@ -81,7 +84,7 @@ def _symptom(difference: Difference, tolerance: float) -> tuple[str, str]:
         return _value_symptom(expected, got, tolerance)
     if difference.kind == "length":
         return "length", _length_symptom(expected, got, tolerance)
-    return difference.kind, _BY_HAND if difference.kind == "values" else ""
+    return difference.kind, ""
 
 
 def _length_symptom(expected: Sequence[Any], got: Sequence[Any], tolerance: float) -> str:
@@ -93,10 +96,8 @@ def _length_symptom(expected: Sequence[Any], got: Sequence[Any], tolerance: floa
                 break
             del rest[number]
         else:
-            return (
-                f"{words} {', '.join(map(brief, rest[:3]))}{', ...' * (len(rest) > 3)}. {_BY_HAND}"
-            )
-    return _BY_HAND
+            return f"{words} {', '.join(map(brief, rest[:3]))}{', ...' * (len(rest) > 3)}."
+    return ""
 
 
 def _type_symptom(expected: Any, got: Any) -> tuple[str, str]:
@@ -119,15 +120,12 @@ def _shape_symptom(expected: torch.Tensor, got: torch.Tensor) -> tuple[str, str]
                 "Yours has an extra axis of size 1, which would broadcast silently.",
             )
         if got.ndim < expected.ndim:
-            return "lost-axis", (
-                "An axis of size 1 is missing. A bare `.squeeze()` removes every such axis, even "
-                "the batch axis of a batch of one: say which axis you mean."
-            )
+            return "lost-axis", "An axis of size 1 is missing."
     if got.ndim == expected.ndim:
         gaps = [abs(mine - yours) for mine, yours in zip(expected.shape, got.shape)]
         if sum(gaps) == 1:
             return "shape", f"Axis {gaps.index(1)} is off by one."
-    return "shape", "Print the shape after each step to see where it goes astray."
+    return "shape", ""
 
 
 def _value_symptom(expected: torch.Tensor, got: torch.Tensor, tolerance: float) -> tuple[str, str]:
@@ -154,13 +152,5 @@ def _value_symptom(expected: torch.Tensor, got: torch.Tensor, tolerance: float) 
         is_swap = len(lost) == len(gained) == 1 and not expected.is_floating_point()
         if is_swap and expected.dtype != torch.bool and not (got == lost).any():
             lost, gained = lost.item(), gained.item()
-            return "values", (
-                f"Every {lost} has become {gained}. If you find the padding by its value, a real "
-                f"{lost} goes with it. If not, see which value you fill in."
-            )
-    elif expected.is_floating_point():
-        return "values", (
-            "One number shows little. Print what goes into it, and check the axis of each "
-            "softmax, sum or mean, and that no `reshape` or `roll` has put values out of line."
-        )
-    return "values", _BY_HAND
+            return "values", f"Every {lost} has become {gained}."
+    return "values", ""

@@ -25,3 +25,10 @@ class Verdict:
 
     def __repr__(self) -> str:
         return self.message
+
+
+@dataclass(frozen=True, repr=False)
+class RepairableVerdict(Verdict):
+    """A failure that one small edit mends. The edit is kept out of the message, for a hint."""
+
+    repair: str = ""

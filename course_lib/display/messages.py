@@ -1,6 +1,5 @@
 """Verdicts, hints and worked answers, as a notebook shows them."""
 
-from dataclasses import astuple
 from typing import Any
 
 from course_lib.checking.verdict import Verdict
@@ -18,7 +17,9 @@ class _DisplayableVerdict(Verdict):
 
 
 def displayable(verdict: Verdict) -> Verdict:
-    return _DisplayableVerdict(*astuple(verdict))
+    return _DisplayableVerdict(
+        verdict.exercise_id, verdict.status, verdict.message, verdict.mistake
+    )
 
 
 def show_verdict(verdict: Verdict) -> None:

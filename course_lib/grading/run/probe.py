@@ -15,7 +15,7 @@ from typing import Any
 import course_lib
 from course_lib import _learner
 from course_lib.checking.exercise import Exercise
-from course_lib.checking.judging import judge_exercise
+from course_lib.checking.judging import FOR_THE_STATUS, judge_exercise
 from course_lib.checking.verdict import CHECKER_FAULT, Verdict
 from course_lib.grading.intake.statements import LOADING_MAGICS
 from course_lib.grading.run import worked
@@ -123,7 +123,7 @@ class Probe:
         built_in = _learner.course.exercises()
         own = {name: e for name, e in self._exercises.items() if built_in.get(name) is not e}
         _learner.from_assignments.update(own)
-        vars(course_lib).update(check=_learner.judge)
+        vars(course_lib).update(check=worked.status_of, judge=worked.status_of)
         silenced = ("load_checks", "predict", "quiz", "explore", "progress", "solution")
         vars(course_lib).update(dict.fromkeys(silenced, _nothing))
 
@@ -161,11 +161,12 @@ class Probe:
         if not verdict.passed and verdict.mistake != CHECKER_FAULT:
             with self._builtins_unshadowed() as any_were:  # as after `sum = 0` in another cell
                 if any_were:
-                    retried = judge_exercise(self._exercises[exercise_id], answer, self._seed)
+                    exercise = self._exercises[exercise_id]
+                    retried = judge_exercise(exercise, answer, self._seed, FOR_THE_STATUS)
                     verdict = retried if retried.passed else verdict
         if not verdict.passed or exercise_id not in self._hidden:
             return verdict
-        hidden = judge_exercise(self._hidden[exercise_id], answer, self._seed)
+        hidden = judge_exercise(self._hidden[exercise_id], answer, self._seed, FOR_THE_STATUS)
         if hidden.passed:
             return verdict
         if hidden.mistake == CHECKER_FAULT:

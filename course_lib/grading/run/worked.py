@@ -15,6 +15,8 @@ import course_lib
 from course_lib import _learner, _lesson_files, exercises
 from course_lib._lesson_files import SOLUTIONS
 from course_lib.checking.exercise import Exercise
+from course_lib.checking.judging import FOR_THE_STATUS
+from course_lib.checking.verdict import Verdict
 
 _CLOSED_MODULES = tuple(
     f"course_lib.{name}" for name in ("exercises", "_learner", "_assignments", "grading")
@@ -31,6 +33,11 @@ class NotForAnswers(OSError):
 def mark_of(folder: Path, exercise_id: str) -> Path:
     """A file, because the answer may be lent inside a DataLoader's worker."""
     return folder / f".lent-{exercise_id}"
+
+
+def status_of(exercise_id: str, answer: Any, *, seed: int = 0) -> Verdict:
+    """`check` and `judge` in a student's own code, where nobody will read a diagnosis."""
+    return _learner.verdict_on(exercise_id, answer, FOR_THE_STATUS, seed)
 
 
 def preload() -> None:
@@ -57,7 +64,7 @@ def _lend_openly(folder: Path, withheld: str) -> None:
     def yours_or_worked(exercise_id: str, answer: Any) -> Any:
         if exercise_id == withheld:
             return answer
-        if exercise_id not in _learner.from_assignments and not _learner.judge(exercise_id, answer):
+        if exercise_id not in _learner.from_assignments and not status_of(exercise_id, answer):
             lending.append(exercise_id)
             try:
                 worked = lend(exercise_id, None)

@@ -1,0 +1,152 @@
+"""Finds the line: tries small edits of the learner's source until one passes every case."""
+
+import ast
+import contextlib
+import itertools
+import math
+import re
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from course_lib.checking.attempt import Attempt, Case, attempts, cases_of, may_pass
+from course_lib.checking.diagnosis.edits import Edit, edits
+from course_lib.checking.diagnosis.recording import Run
+from course_lib.checking.diagnosis.source import Place
+from course_lib.checking.exercise import Exercise
+from course_lib.checking.guard import Limits
+from course_lib.checking.render import cut
+
+# An edit of such code could reach outside the check, or loop where no line of Python runs.
+_UNSAFE_TO_EDIT = re.compile(
+    r"\b(os|sys|shutil|subprocess|global|exec|eval(?=\([^)])|input|exit|cycle|unlink|rmdir|rename"
+    r"|save\w*|write\w*|dump|tofile|num_workers=[1-9]\d*)\b|(?<![.\w])(count|repeat)\(|itertools\.(count|repeat)"
+    r"|'[wax][b+]*'|'r[b]?\+'"
+)
+_FIRST_LOOK = Limits(lines=20_000, loop_seconds=0.05)
+
+
+@dataclass(frozen=True)
+class Repair:
+    place: Place
+    pointer: str  # where to look, for the verdict
+    change: str  # what to do there, for a hint
+    is_whole: bool
+
+
+def find_repair(
+    exercise: Exercise,
+    answer: Any,
+    tried: Sequence[Attempt],
+    cases: Sequence[Case],
+    run: Run,
+    suspects: Sequence[Place],
+    deadline: float,
+) -> Repair | None:
+    """`tried` ends with the failure. The lines of the `suspects` are edited first."""
+    if any(_UNSAFE_TO_EDIT.search(ast.unparse(function.tree)) for function in run.functions):
+        return None
+    # The smallest case goes first, so that a wild edit does not meet large numbers.
+    first_looks = [tried[0], tried[-1]] if len(tried) > 1 else tried
+    first_looks = [each for each in first_looks if not each.case.on_second_device]
+
+    def passed_in_a_row(cases: Sequence[Case]) -> float:
+        """Infinity if none fails."""
+        limits = Limits(loop_seconds=max(deadline - time.perf_counter(), 0.05))
+        for number, result in enumerate(attempts(exercise, answer, cases, limits)):
+            if result.wrong or time.perf_counter() > deadline:
+                return number
+        return math.inf
+
+    # An answer may have two faults. An edit that takes it well past this case has found the first.
+    partial, to_beat = None, max(len(tried) + 1, len(cases) // 2)
+    nodes = _editable(run)
+    likely = [n for n in nodes if any(run.place_of(n).is_line_of(place) for place in suspects)]
+    unlikely = [node for node in nodes if node not in likely]
+    for together in itertools.chain(edits(run, likely), edits(run, unlikely)):
+        if time.perf_counter() > deadline:
+            break
+        # An edit may not compile, and may give the exercise's own code what it cannot read.
+        with contextlib.suppress(Exception), _running(run, together):
+            if not all(may_pass(exercise, answer, each, _FIRST_LOOK) for each in first_looks):
+                continue
+            passed = passed_in_a_row(cases)
+            # Other cases too: among hundreds of edits, one may fit these by luck.
+            if passed == math.inf == passed_in_a_row(cases_of(exercise, cases[0].seed + 1)):
+                return _repair(run, together, is_whole=True)
+            if to_beat < passed < math.inf:
+                partial, to_beat = _repair(run, together, is_whole=False), int(passed)
+    return partial
+
+
+def _editable(run: Run) -> list[Any]:
+    """In the statements that the failing case reached, in the order of the source."""
+    found = []
+    for function in run.functions:
+        for node in function.nodes():
+            if not isinstance(node, ast.expr | ast.stmt):
+                continue
+            around = [node, *run.above(node)]
+            statement = next((n for n in around if isinstance(n, ast.stmt)), function.tree)
+            is_jump = isinstance(node, ast.Break | ast.Continue)
+            is_text = any(isinstance(n, ast.JoinedStr | ast.Raise) for n in around)
+            # `x.side = ...` with another x could change a tokenizer that later checks share.
+            is_owner = any(
+                isinstance(n, ast.Attribute) and isinstance(n.ctx, ast.Store) for n in around
+            )
+            if (is_jump or run.has_reached(statement)) and not is_text and not is_owner:
+                found.append(node)
+    return sorted(found, key=lambda n: (run.functions.index(run.owners[n]), n.lineno))
+
+
+def _running(run: Run, together: Sequence[Edit]) -> contextlib.AbstractContextManager[None]:
+    function = run.owners[together[0].old[0]]
+    with contextlib.ExitStack() as stack:
+        for edit in together:
+            stack.enter_context(_applied(run, edit))
+        return function.running(function.compiled(function.tree))
+
+
+@contextlib.contextmanager
+def _applied(run: Run, edit: Edit) -> Iterator[None]:
+    old, parent = edit.old[0], run.parents[edit.old[0]]
+    for new in edit.new:
+        _locate(new, old)
+    for field, before in ast.iter_fields(parent):
+        if before is old:
+            after = edit.new[0]
+        elif isinstance(before, list) and old in before:
+            start = before.index(old)
+            after = [*before[:start], *edit.new, *before[start + len(edit.old) :]]
+        else:
+            continue
+        setattr(parent, field, after)
+        try:
+            yield
+        finally:
+            setattr(parent, field, before)
+        return
+
+
+def _locate(new: ast.AST, old: ast.AST) -> None:
+    if not hasattr(new, "lineno"):
+        ast.copy_location(new, old)
+    ast.fix_missing_locations(new)
+
+
+def _repair(run: Run, together: Sequence[Edit], is_whole: bool) -> Repair:
+    lines = sorted({edit.at.lineno for edit in together})
+    where = f"line {lines[0]}" if len(lines) == 1 else f"lines {', '.join(map(str, lines))}"
+    change = "One small change" if len(together) == 1 else "The same small change in a few places"
+    effect = "pass every case" if is_whole else "pass this case and most others, though not all"
+    pointer = f"Look at {where}. {change} there makes your answer {effect}."
+    steps = dict.fromkeys(f"on line {edit.at.lineno}, {_in_words(edit)}" for edit in together)
+    return Repair(run.place_of(together[0].at), pointer, "; ".join(steps), is_whole)
+
+
+def _in_words(edit: Edit) -> str:
+    if edit.words:
+        return edit.words
+    old, new = (cut("; ".join(map(ast.unparse, nodes)), 120) for nodes in (edit.old, edit.new))
+    return f"replace `{old}` with `{new}`"
