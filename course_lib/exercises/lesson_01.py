@@ -171,7 +171,9 @@ def _use_texts(answer: Any, texts: list[str], labels: list[int], encode: Encode)
             raise Wrong(
                 "shared-state",
                 "building a second dataset changes the first.",
-                "What is stored on the class is shared by all its datasets. Store it on `self`.",
+                "What is stored on the class, or in a global name, is shared by all its datasets. "
+                "Store it on `self`.",
+                "  the second was built from ['another text'] and [9]",
             )
     return items
 
@@ -190,7 +192,8 @@ TEXT_DATASET = Exercise(
             "self-missing",
             "The arguments of __init__ are gone when it returns. Keep each one on `self`, as in "
             "`self.texts = texts`, and use `self.texts` in the other methods.",
-            raises="(name|no attribute) '(texts|labels|encode)'",
+            raises=r"(name|'(?!list'|str'|Tensor'|function')\w+' object has no attribute) "
+            "'(texts|labels|encode)'",
         ),
         Mistake(
             "not-encoded",
@@ -216,8 +219,8 @@ TEXT_DATASET = Exercise(
         ),
         Mistake(
             "float-ids",
-            "Token ids are int64. torch.Tensor, with a capital T, always makes floats; "
-            "torch.tensor takes a dtype.",
+            "Token ids are int64, and yours are floats. torch.tensor takes a dtype, while "
+            "torch.Tensor, with a capital T, always makes floats.",
             when=lambda t: all(got[0].is_floating_point() for _, got in _pairs(t)),
         ),
     ],
@@ -238,6 +241,7 @@ def _end_cases(rng: Random) -> Iterator[Inputs]:
     yield {"rows": [[5, 8], [7]], "end_id": 2}
     yield {"rows": [[6, 3], [], [3, 9]], "end_id": 3}
     yield {"rows": [[4, 9]] * 2, "end_id": 0}  # one list, twice
+    yield {"rows": [[0, 1, -1, -100, 1, 0]], "end_id": 2}
     yield {"rows": random_rows(rng, [3, 1, 6, 4]), "end_id": rng.randint(1, 4)}
 
 
@@ -250,18 +254,26 @@ def _use_rows(answer: Any, rows: list[list[int]], end_id: int) -> Items:
     return _read(answer(rows, end_id), expected)
 
 
+def _verify_lists(trial: Trial) -> None:
+    for name, item in trial.got.items():
+        if not isinstance(item, list):
+            headline = f"{name} should be a list, but yours is {kind_of(item)}."
+            raise Wrong("type", headline, "The ids are right. `list(...)` will convert it.")
+
+
 END_TOKEN_DATASET = Exercise(
     id="end-token-dataset",
     name="EndTokenDataset",
     parameters=("rows", "end_id"),
     cases=_end_cases,
     expected=_ended,
+    verify=_verify_lists,
     run=_use_rows,
     mistakes=[
         Mistake(
             "append-returned",
-            "`.append` changes its list and returns None. You want a new list, and the old one "
-            "left alone.",
+            "Every item is None. Is a `return` missing? Or do you return what `.append` or "
+            "`.extend` gives? Each changes its list and returns None, and you want a new list.",
             when=lambda t: all(got is None for _, got in _pairs(t)),
         ),
         Mistake(
@@ -271,8 +283,8 @@ END_TOKEN_DATASET = Exercise(
         ),
         Mistake(
             "end-skipped",
-            "You skip the end token if the row has one already. But this row's is part of the "
-            "data, and it still needs one added.",
+            "This row holds end_id already, and came back without one added. The one that it holds "
+            "is part of the data, so it still needs another.",
             when=lambda t: any(
                 got == expected[:-1] and t.inputs["end_id"] in got for expected, got in _pairs(t)
             ),
@@ -302,16 +314,21 @@ def subtract_half_in_place(image: Tensor) -> Tensor:
     return image.sub_(0.5)
 
 
+def to_float64(image: Tensor) -> Tensor:
+    return image.double()
+
+
 def _image_cases(rng: Random) -> Iterator[Inputs]:
     def case(pixels: Any, transform: Transform | None) -> Inputs:
         images = torch.as_tensor(pixels, dtype=torch.uint8)
-        labels = rng.sample(range(3, 10), len(images))
+        labels = [*rng.sample(range(3, 10), len(images) - 1), 0]
         return {"images": images, "labels": labels, "transform": transform}
 
     two = [[[0, 51, 255], [102, 0, 204]], [[51, 51, 0], [0, 102, 153]]]
     for transform in (None, invert, top_row, subtract_half_in_place):
         yield case(two, transform)
     yield case([[[0, 1]]], None)  # so dark that it looks scaled already
+    yield case([[[51], [255]]], to_float64)
     yield case(ints(rng.sample(range(256), 24)).reshape(3, 4, 2), invert)
 
 
@@ -342,7 +359,8 @@ def _use_images(
         ready = torch.zeros(1, *images.shape[1:])
         if kind_of(image) != kind_of(ready):
             headline = f"the transform takes {kind_of(ready)}, but was given {kind_of(image)}."
-            raise Wrong("transform-too-early", headline, "Scale and add the channel axis first.")
+            advice = "Give it the finished image: scaled, and with the channel axis in front."
+            raise Wrong("transform-too-early", headline, advice)
         return transform(image) + shift
 
     dataset = answer(images, labels, watched)
@@ -395,8 +413,8 @@ IMAGE_DATASET = Exercise(
         ),
         Mistake(
             "divided-in-place",
-            "`/=` tries to write floats back into the stored uint8 image. Use `/`, which makes a "
-            "new tensor.",
+            "An operation in place, such as `/=`, tries to write floats back into the uint8 image. "
+            "Use `/`, which makes a new tensor.",
             raises="can't be cast to the desired output type",
         ),
     ],
@@ -415,9 +433,11 @@ IMAGE_DATASET = Exercise(
 
 def _window_cases(rng: Random) -> Iterator[Inputs]:
     sizes = [(7, 3, 2), (7, 3, 3), (6, 3, 3), (5, 2, 1), (4, 3, 2), (3, 3, 1), (2, 5, 1)]
+    sizes += [(3, 3, 2), (1, 2, 3)]  # too short by less than a stride
     sizes += [(3, 1, 1), (12, 2, 4), (rng.randint(15, 30), rng.randint(2, 6), rng.randint(2, 5))]
     for length, width, stride in sizes:
         yield {"ids": ints(random_rows(rng, [length])[0]), "width": width, "stride": stride}
+    yield {"ids": ints([0, 7, 7, 0, 2**24 + 1, 0]), "width": 2, "stride": 1}  # beyond float32
 
 
 def _windows(ids: Tensor, width: int, stride: int) -> Items:
@@ -567,6 +587,12 @@ STANDARDISE_SPLITS = Exercise(
             "Your deviation divides by N, as NumPy's does. That is a fair choice at work, but "
             "this exercise asks for torch's default, which divides by N - 1.",
             gives=partial(_standardised, spread=statistics.pstdev),
+        ),
+        Mistake(
+            "shapes-clash",
+            "Two shapes do not line up. Both splits need one mean and one deviation for each "
+            "column, which is shape [D]. Print the shapes of yours: which axis do you reduce over?",
+            raises="must match the size of tensor",
         ),
     ],
     hints=(

@@ -112,6 +112,9 @@ class StoresOnTheClass(dataset_of(text_item)):
         type(self).inputs = inputs
 
 
+wrong("text-dataset", "raised", "'list' object")(dataset_of(lambda i, t, y, e: t.encode(t[i])))
+
+
 # end-token-dataset
 
 
@@ -141,6 +144,13 @@ wrong("end-token-dataset", "append-returned", "returns None")(
 wrong("end-token-dataset", "no-end", "lost their end")(dataset_of(lambda i, rows, end_id: rows[i]))
 wrong("end-token-dataset", "end-skipped", "part of the data")(
     dataset_of(lambda i, rows, end_id: rows[i] + [end_id] * (rows[i][-1:] != [end_id]))
+)
+wrong("end-token-dataset", "append-returned", "`return` missing")(dataset_of(lambda *a: None))
+wrong("end-token-dataset", "length", "lacks 0")(
+    dataset_of(lambda i, rows, end_id: [*filter(None, rows[i]), end_id])
+)
+wrong("end-token-dataset", "type", "a tuple")(
+    dataset_of(lambda i, rows, end_id: (*rows[i], end_id))
 )
 
 
@@ -200,6 +210,9 @@ def keeps_results(images, labels, transform):
     return dataset_of(lambda index, images: item(index))(images)
 
 
+wrong("image-dataset", "dtype", "float64")(image_by(lambda x, f: applied(f, x[None] / 255).float()))
+
+
 # window-dataset
 
 
@@ -251,6 +264,12 @@ wrong("window-dataset", "one-target", "`width` of them")(
     windows_by(lambda *a: (window(*a)[0], window(*a)[1][-1]))
 )
 wrong("window-dataset", "not-a-pair", "both things")(windows_by(lambda *a: window(*a)[0]))
+wrong("window-dataset", "values", "16777217")(
+    windows_by(lambda i, ids, w, s: window(i, torch.Tensor(ids.tolist()).long(), w, s))
+)
+wrong("window-dataset", "too-many-windows", "should be 0")(
+    dataset_of(window, lambda ids, width, stride: max(0, int((len(ids) - width - 1) / stride) + 1))
+)
 
 
 # standardise-splits
@@ -297,3 +316,8 @@ wrong("standardise-splits", "divided-by-n", "N - 1")(
 def scales_in_place(training, held_out):
     mean, deviation = training.mean(0), training.std(0)
     return [rows.sub_(mean).div_(deviation) for rows in (training, held_out)]
+
+
+wrong("standardise-splits", "shapes-clash", "for each column")(
+    lambda a, b: [(x - a.mean(-1)) / a.std(-1) for x in (a, b)]
+)
