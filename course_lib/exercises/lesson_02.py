@@ -15,6 +15,8 @@ from torch import Tensor
 from torch.utils.data import BatchSampler, DataLoader, TensorDataset
 
 from course_lib.checking.cases import floats
+from course_lib.checking.compare import first_difference
+from course_lib.checking.errors import summary
 from course_lib.checking.exercise import Exercise, Inputs, Lesson, Mistake, Question, Trial, Wrong
 from course_lib.checking.render import brief, kind_of, table
 
@@ -65,7 +67,8 @@ BATCH_INDICES = Exercise(
         ),
         Mistake(
             "full-batch-dropped",
-            "You dropped a last batch that was full. drop_last removes it only when it is short.",
+            "The last batch is missing, and it was full. Only a short one is ever dropped, and "
+            "only when drop_last is True.",
             when=lambda t: (
                 t.got == t.expected[:-1] and len(t.expected[-1]) == t.inputs["batch_size"]
             ),
@@ -74,7 +77,7 @@ BATCH_INDICES = Exercise(
             "empty-batch",
             "One of your batches is empty, and a collate function cannot make anything of it. When "
             "nothing is left over, there is no short batch to add.",
-            when=lambda t: [] in t.got,
+            when=lambda t: t.got == [*t.expected, []],
         ),
         Mistake(
             "order-ignored",
@@ -88,8 +91,8 @@ BATCH_INDICES = Exercise(
         ),
         Mistake(
             "overlapping",
-            "Your batches overlap, so a sample would be used more than once. Each batch starts "
-            "batch_size places after the one before.",
+            "Your batches hold more indices than `order` does. Each of its items belongs in one "
+            "batch, so batches do not overlap, and a short one is not filled up.",
             when=lambda t: sum(map(len, t.got)) > len(t.inputs["order"]),
         ),
     ],
@@ -107,6 +110,7 @@ BATCH_INDICES = Exercise(
 
 # Two fair shuffles of this many indices resemble each other less than once in 10**15 tries.
 _LARGE = 100
+_EPOCHS = 8  # enough that no index stays in its place through all of them by chance
 
 
 def _order_cases(rng: Random) -> Iterator[Inputs]:
@@ -134,22 +138,40 @@ def _permutation(answer: Any, size: int, seed: int, epoch: int) -> Order:
         headline = f"the result should be a list of ints, but yours is {kind_of(order)}."
         raise Wrong("type", headline, advice)
     if sorted(order) != list(range(size)):
+        missing = sorted(set(range(size)) - set(order))
+        fault = f"lacks {missing[0]}" if missing else f"has {len(order)} indices"
         raise Wrong(
             "not-a-permutation",
             f"the result should hold each index from 0 to {size - 1} exactly once.",
-            "An epoch visits every sample once. Drawing each index separately repeats some and "
-            "misses others: put the whole range in a random order instead.",
+            f"Yours {fault}. An epoch visits every sample once, so take the whole range and change "
+            "only its order.",
             table({"your order": [brief(order)]}),
         )
     return list(order)
 
 
+def _further_order(answer: Any, size: int, seed: int, epoch: int) -> Order:
+    """The verdict shows the case's inputs, so a fault in any other call has to name that call."""
+    call = f"in a further call, epoch_order({size}, {seed}, {epoch}),"
+    try:
+        return _permutation(answer, size, seed, epoch)
+    except Wrong as wrong:
+        wrong.headline = f"{call} {wrong.headline}"
+        raise
+    except Exception as error:
+        headline = f"{call} your answer raised {type(error).__name__}."
+        advice = "Try that call by itself."
+        raise Wrong("raised", headline, advice, f"  {summary(error)}") from error
+
+
 def _shuffles(answer: Any, size: int, seed: int, epoch: int) -> dict[str, Any]:
-    order = partial(_permutation, answer, size)
     before = _global_states()
-    first = order(seed, epoch)
+    first = _permutation(answer, size, seed, epoch)
+    if size < _LARGE:
+        return {}  # Short orders agree by chance, so they are not compared.
+    order = partial(_further_order, answer, size)
     disturbed = [name for name, state in _global_states().items() if state != before[name]]
-    epochs = {f"epoch {later}": order(seed, later) for later in (epoch + 1, epoch + 2)}
+    epochs = {f"epoch {later}": order(seed, later) for later in range(epoch + 1, epoch + _EPOCHS)}
     seeds = {f"seed {other}": order(other, epoch) for other in (seed + 1, seed + 2)}
     # The rest of a program draws random numbers too.
     random.random(), np.random.random(), torch.rand(1)
@@ -164,7 +186,7 @@ def _shuffles(answer: Any, size: int, seed: int, epoch: int) -> dict[str, Any]:
 
 def _resemble(one: Order, other: Order) -> bool:
     """A quarter of the neighbours are still neighbours, or the halves have hardly mixed."""
-    neighbours = set(map(frozenset, pairwise(one))) & set(map(frozenset, pairwise(other)))
+    neighbours = {*pairwise(one), *pairwise(one[::-1])}.intersection(pairwise(other))
     half = len(one) // 2
     return len(neighbours) >= half / 2 or len(set(one[:half]) & set(other[:half])) >= 0.9 * half
 
@@ -178,8 +200,8 @@ _UNCHANGED_ADVICE = {
 
 
 def _verify_shuffles(trial: Trial) -> None:
-    if trial.inputs["size"] < _LARGE:
-        return  # Short orders agree by chance.
+    if not trial.got:
+        return
     first, again = trial.got["first"], trial.got["again"]
     if first != again:
         raise Wrong(
@@ -204,6 +226,14 @@ def _verify_shuffles(trial: Trial) -> None:
                 headline = f"{name} and {other_name} give {likeness}."
                 evidence = table({name: [brief(order)], other_name: [brief(other)]})
                 raise Wrong(f"{argument}-ignored", headline, advice, evidence)
+    for position, indices in enumerate(zip(*trial.got["epoch"].values())):
+        if set(indices) == {position}:
+            raise Wrong(
+                "never-moves",
+                f"index {position} stays at position {position} for {_EPOCHS} epochs in a row.",
+                "Every index must be free to land anywhere, the first and the last too.",
+                table({name: [brief(order)] for name, order in trial.got["epoch"].items()}),
+            )
     if disturbed := trial.got["disturbed"]:
         raise Wrong(
             "global-generator",
@@ -232,7 +262,8 @@ EPOCH_ORDER = Exercise(
 # small-loader
 
 _FIRST, _SECOND, _LENGTH = "first epoch", "second epoch", "len(loader)"
-_FETCHES = "fetch count at each batch"
+_FETCHES, _EARLY_LENGTH = "fetch count at each batch", "len(loader) before any loop"
+_AFTER_BREAK = "second epoch, if the first stops after one batch"
 
 
 class _Letters:
@@ -254,15 +285,16 @@ class _Letters:
 
 
 class _Sampler:
-    """Gives its next order on each pass, as a shuffling sampler would."""
+    """Gives its next order on each pass, as a shuffling sampler would, and counts the passes."""
 
     def __init__(self, orders: list[Order]) -> None:
-        self.orders, self.size = cycle(orders), len(orders[0])
+        self.orders, self.size, self.passes = cycle(orders), len(orders[0]), 0
 
     def __len__(self) -> int:
         return self.size
 
     def __iter__(self) -> Iterator[int]:
+        self.passes += 1
         yield from next(self.orders)
 
 
@@ -298,18 +330,39 @@ def _two_epochs(
         given.append((samples, _join(samples)))
         return given[-1][1]
 
-    loader = make(letters, batch_size, _Sampler(sampler_passes), drop_last, join)
+    def build(source: _Letters, sampler: _Sampler) -> Any:
+        return make(source, batch_size, sampler, drop_last, join)
+
+    sampler = _Sampler(sampler_passes)
+    loader = build(letters, sampler)
     limit = 2 * len(dataset)  # in case it never stops
     first = [(batch, letters.fetches) for batch in islice(loader, limit)]
     if any(_join(samples) != batch for samples, batch in given):
         headline = "you changed a list after giving it to collate_fn."
         advice = "A collate function may return that very list. Start a new one for each batch."
         raise Wrong("list-reused", headline, advice)
+    if sampler.passes > 1:
+        raise Wrong(
+            "sampler-reread",
+            f"by the end of the first epoch, you have started the sampler {sampler.passes} times.",
+            "Every loop over it starts a new order, so go through it exactly once in __iter__. "
+            "`len(self.sampler)` gives its length without a loop.",
+        )
+    second = list(islice(loader, limit))
+    fetched, length = letters.fetches, len(loader)
+    if letters.fetches > fetched:
+        advice = "Work the number of batches out from the sampler's length, without fetching."
+        raise Wrong("length-fetches", "len(loader) fetches samples.", advice)
+    # Each further use gets a loader of its own, so that one cannot disturb another.
+    unused, interrupted = (build(_Letters(dataset), _Sampler(sampler_passes)) for _ in range(2))
+    next(iter(interrupted), None)
     return {
         _FIRST: [batch for batch, _ in first],
-        _SECOND: list(islice(loader, limit)),
-        _LENGTH: len(loader),
+        _SECOND: second,
+        _LENGTH: length,
         _FETCHES: [fetches for _, fetches in first],
+        _EARLY_LENGTH: len(unused),
+        _AFTER_BREAK: list(islice(interrupted, limit)),
     }
 
 
@@ -318,7 +371,9 @@ def _real_loader(dataset: Any, batch_size: int, sampler: Any, drop_last: bool, j
 
 
 def _first_wrong(trial: Trial) -> str:
-    return next(key for key in trial.expected if trial.got[key] != trial.expected[key])
+    """The part of the result that the verdict's headline is about."""
+    difference = first_difference(trial.expected, trial.got)
+    return difference.path[0] if difference else ""
 
 
 SMALL_LOADER = Exercise(
@@ -344,8 +399,8 @@ SMALL_LOADER = Exercise(
         ),
         Mistake(
             "not-collated",
-            "You yield the list of samples as it is. Pass it through collate_fn, which in this "
-            "check joins letters into one string.",
+            "Your batch is a list. It should be what collate_fn makes of the whole list of "
+            "samples, which in this check is one string.",
             when=lambda t: isinstance(t.got[_FIRST][0], list),
         ),
         Mistake(
@@ -355,8 +410,8 @@ SMALL_LOADER = Exercise(
         ),
         Mistake(
             "sampler-ignored",
-            "You go through the dataset from its start. The sampler decides which indices are "
-            "used, and in what order.",
+            "Your samples come in the dataset's order, from its start. The sampler decides which "
+            "indices are used, and in what order.",
             when=lambda t: "".join(t.got[_FIRST]) == t.inputs["dataset"] != t.expected[_FIRST][0],
         ),
         Mistake(
@@ -384,26 +439,23 @@ SMALL_LOADER = Exercise(
             when=lambda t: _first_wrong(t) == _SECOND and t.got[_SECOND] == t.got[_FIRST],
         ),
         Mistake(
-            "sampler-reread",
-            "Your batches do not follow one pass of the sampler for each epoch. Every loop over it "
-            "starts a new order, so go through it exactly once in __iter__.",
-            when=lambda t: (
-                _first_wrong(t) in (_FIRST, _SECOND)
-                and list(map(len, t.got[_FIRST])) == list(map(len, t.expected[_FIRST]))
-                and t.got[_FIRST][0] in (t.expected[_FIRST][0], t.expected[_SECOND][0])
-            ),
+            "resumed",
+            "Whole epochs are right, but a loop may be left early, as `break` does. The next loop "
+            "must start afresh, so nothing of the old one may be kept.",
+            when=lambda t: [k for k in t.expected if t.got[k] != t.expected[k]] == [_AFTER_BREAK],
         ),
         Mistake(
             "wrong-length",
             "The length counts batches. Start from the length of the sampler, which may differ "
             "from the dataset's, and count a short last batch only if it is kept.",
-            when=lambda t: _first_wrong(t) == _LENGTH,
+            when=lambda t: _first_wrong(t) in (_LENGTH, _EARLY_LENGTH),
         ),
         Mistake(
             "not-lazy",
-            "The batches are right, but you fetch samples before their batch is asked for, or more "
-            "than once. A large data set would fill the memory. Yield each batch as you make it.",
-            when=lambda t: _first_wrong(t) == _FETCHES,
+            "The batches are right, but the fetches are not. Fetch a sample each time the sampler "
+            "names it, and only when its batch is asked for: a large data set would fill the "
+            "memory.",
+            when=lambda t: _first_wrong(t) == _FETCHES and t.got[_FIRST] == t.expected[_FIRST],
         ),
     ],
     hints=(
@@ -427,31 +479,40 @@ def _average_cases(rng: Random) -> Iterator[Inputs]:
         for values, batch_size in scores:
             if not drop_last or len(values) >= batch_size:
                 yield {"scores": values, "batch_size": batch_size, "drop_last": drop_last}
+    yield {"scores": [0, 0, 1], "batch_size": 2, "drop_last": False}  # a batch whose mean is 0
+    yield {"scores": [1, 3, 50, 8], "batch_size": 2, "drop_last": False, "sampler": [3, 0, 1]}
 
 
-def _run_average(answer: Any, scores: list[float], batch_size: int, drop_last: bool) -> Any:
+def _run_average(
+    answer: Any, scores: list[float], batch_size: int, drop_last: bool, sampler: Order | None = None
+) -> Any:
     def batch_mean(inputs: Tensor, targets: Tensor) -> Tensor:
-        return (inputs - targets[..., None]).mean()
+        return inputs.mean() - targets.mean()
 
-    targets = torch.arange(1.0, len(scores) + 1)
-    inputs = (floats(scores) + targets)[:, None].repeat(1, 7)
-    loader = DataLoader(TensorDataset(inputs, targets), batch_size, drop_last=drop_last)
-    return answer(loader, batch_mean)
+    # Both have a second axis, so only the first one counts the samples.
+    offsets = torch.arange(1.0, len(scores) + 1)[:, None]
+    dataset = TensorDataset((floats(scores)[:, None] + offsets).repeat(1, 7), offsets.repeat(1, 5))
+    return answer(DataLoader(dataset, batch_size, sampler=sampler, drop_last=drop_last), batch_mean)
 
 
 def _from_batches(average: Callable[..., float]) -> Callable[..., float]:
     """`average` takes the scores in their batches, the batch size and the dataset's length."""
 
-    def gives(scores: list[float], batch_size: int, drop_last: bool) -> float:
-        groups = BatchSampler(range(len(scores)), batch_size, drop_last)
+    def gives(
+        scores: list[float], batch_size: int, drop_last: bool, sampler: Order | None = None
+    ) -> float:
+        groups = BatchSampler(sampler or range(len(scores)), batch_size, drop_last)
         batches = [[scores[index] for index in group] for group in groups]
         return average(batches, batch_size, len(scores))
 
     return gives
 
 
-def _mean_of_kept(scores: list[float], batch_size: int, drop_last: bool) -> float:
-    kept = scores[: len(scores) - len(scores) % batch_size] if drop_last else scores
+def _mean_of_kept(
+    scores: list[float], batch_size: int, drop_last: bool, sampler: Order | None = None
+) -> float:
+    drawn = [scores[index] for index in sampler] if sampler else scores
+    kept = drawn[: len(drawn) - len(drawn) % batch_size] if drop_last else drawn
     return sum(kept) / len(kept)
 
 

@@ -63,6 +63,14 @@ def eats_the_order(order, batch_size, drop_last):
     return cut([order.pop(0) for _ in range(len(order))], batch_size, drop_last)
 
 
+wrong("batch-indices", "length", "by hand")(
+    lambda o, b, d: [o[start:b] for start in range(0, len(o), b)]
+)
+wrong("batch-indices", "overlapping", "more indices")(
+    lambda o, b, d: [(o + o)[start : start + b] for start in range(0, len(o), b)]
+)
+
+
 # epoch-order
 
 
@@ -149,6 +157,31 @@ def seeds_numpy(size, seed, epoch):
 def seeds_random(size, seed, epoch):
     random.seed(seed + epoch)
     return random.sample(range(size), size)
+
+
+def shuffled_from(first):
+    def epoch_order(size, seed, epoch):
+        rng, order = random.Random(seed + epoch), list(range(size))
+        for i in range(first, size):
+            j = rng.randrange(i, size)
+            order[i], order[j] = order[j], order[i]
+        return order
+
+    return epoch_order
+
+
+right("epoch-order")(shuffled_from(0))
+wrong("epoch-order", "never-moves", "position 0")(shuffled_from(1))
+wrong("epoch-order", "epoch-ignored", "epoch 0 and epoch 4")(lambda n, s, e: dealt(n, s + e % 4))
+wrong("epoch-order", "not-a-permutation", "lacks 0")(
+    lambda n, s, e: [index + 1 for index in dealt(n, s + e)]
+)
+wrong("epoch-order", "not-a-permutation", "epoch_order(100, 0, 7)")(
+    lambda n, s, e: dealt(n, s + e) if e < 7 else []
+)
+wrong("epoch-order", "raised", "epoch_order(100, 0, 5)")(
+    lambda n, s, e: dealt(n, s + [11, 22, 33, 44, 55][e])
+)
 
 
 # small-loader
@@ -257,6 +290,37 @@ class ClearsItsList:
             samples.clear()
 
 
+wrong_loader("length-fetches", "without fetching", __len__=lambda s: sum(1 for _ in s))
+wrong_loader(
+    "values",
+    "first epoch",
+    groups=lambda s: [g[: s.size] if i == 0 else [0] for i, g in enumerate(ByHand.groups(s))],
+)
+
+
+@wrong("small-loader", "wrong-length", "before any loop")
+class CountsAsItGoes(ByHand):
+    made = 0
+
+    def __iter__(self):
+        groups = self.groups()
+        self.made = len(groups)
+        return map(self.batch, groups)
+
+    def __len__(self):
+        return self.made
+
+
+@wrong("small-loader", "resumed", "afresh")
+class GoesOnWhereItStopped(ByHand):
+    waiting = ()
+
+    def __iter__(self):
+        self.waiting = self.waiting or self.groups()
+        while self.waiting:
+            yield self.batch(self.waiting.pop(0))
+
+
 # epoch-average
 
 
@@ -304,3 +368,16 @@ wrong("epoch-average", "dropped-samples-counted", "never arrives")(
     lambda loader, f: total(loader, f) / len(loader.dataset)
 )
 wrong("epoch-average", "type", ".item()")(lambda loader, f: f(*map(torch.cat, zip(*loader))))
+wrong("epoch-average", "values", "should be")(lambda loader, f: round(running_mean(loader, f), 2))
+wrong("epoch-average", "mean-of-means", "same weight")(
+    lambda loader, f: (
+        total(loader, f, lambda batch: batch[1].size(-1))
+        / sum(targets.size(-1) for _, targets in loader)
+    )
+)
+
+
+@wrong("epoch-average", "values", "sampler")
+def works_out_the_count(loader, batch_mean):
+    seen = len(loader) * loader.batch_size if loader.drop_last else len(loader.dataset)
+    return total(loader, batch_mean) / seen
