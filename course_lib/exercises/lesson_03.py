@@ -197,6 +197,10 @@ def _collate_cases(rng: Random) -> Iterator[Inputs]:
         [2**53 + 1, -1],  # and no float holds this
         [(ints([n]).byte(), floats([n]).double(), ints([n]).bool()) for n in (0, 1)],
         [{"tags": [], "notes": {}, "id": n} for n in (1, 2)],
+        ["", "a", ""],
+        [{"x": 0, 1: 0.0}, {1: 2.5, "x": 3}],  # keys that cannot be sorted
+        [[{"a": 1, "b": 2}], [{"b": 4, "a": 3}]],
+        [ints([]), ints([])],
         [repeated, repeated],
         [nested() for _ in range(rng.randint(4, 6))],
     ]
@@ -208,6 +212,11 @@ def _only_gathered(trial: Trial) -> bool:
     if difference is None or not difference.path:
         return False
     return same([at(sample, difference.path) for sample in trial.inputs["samples"]], difference.got)
+
+
+def _paired_by_position(trial: Trial) -> bool:
+    samples = trial.inputs["samples"]
+    return same(default_collate([dict(zip(samples[0], s.values())) for s in samples]), trial.got)
 
 
 OWN_COLLATE = Exercise(
@@ -241,18 +250,16 @@ OWN_COLLATE = Exercise(
         ),
         Mistake(
             "strings-split",
-            "You take strings apart as if they were lists of letters. Test for str first, and hand "
-            "the strings back as they are.",
+            "Your function calls itself without end. Each call must get something smaller, and "
+            "tensors, numbers and strings must go no further. Take care with str: its letters are "
+            "strings too.",
             raises="^RecursionError",
         ),
         Mistake(
             "keys-by-position",
             "You pair up the dicts' values by their position, but these dicts have their keys in "
             "different orders. Look each value up by its key.",
-            when=lambda t: (
-                len({tuple(sample.keys()) for sample in t.inputs["samples"]}) > 1
-                and t.got.keys() == t.expected.keys()
-            ),
+            when=_paired_by_position,
         ),
         Mistake(
             "list-as-tensor",
@@ -297,6 +304,7 @@ def _move_cases(rng: Random) -> Iterator[Inputs]:
         {"x": [ints([1]), ints([2])]},
         ["first", (ints([1]), {"y": floats([2])})],
         {"x": ints([7]).byte(), "count": 2, "weight": 0.5, "note": None, "tags": [], "more": {}},
+        [floats([0.5]).half(), ints([]), 0, "", False, b"ab"],
         {"array": np.array([1, 2]), "x": floats([1])},
         [{"views": ([random_floats(rng, 2, 3)], {0: [(random_floats(rng, 2), "end")]})}],
     ]
@@ -321,12 +329,15 @@ def _run_move(answer: Any, batch: Any, device: torch.device) -> Any:
             raise Wrong("fixed-device", f"{name} is not on the CPU.", _FIXED_DEVICE)
         headline = f"{name} is still on the CPU."
         note = "  This case passed as shown. It failed when run again with a GPU as `device`."
-        if len(path) > 1 or any(other.device == device for other in tensors_in(result)):
-            advice = "Your function does not reach it. A container may hold other containers, so "
-            raise Wrong("not-reached", headline, advice + "call it again on each item.", note)
+        if len(path) > 1:
+            advice = (
+                "It lies in a container within a container. Do you call your function again on "
+                "each item, and keep what it returns?"
+            )
+            raise Wrong("not-reached", headline, advice, note)
         advice = (
             "`.to(device)` returns the moved tensor, and leaves the old one where it was. Do you "
-            "call it for this kind of batch, and keep what it returns?"
+            "call it for every tensor in this kind of batch, and keep what it returns?"
         )
         raise Wrong("not-moved", headline, advice, note)
     return result
@@ -355,8 +366,8 @@ MOVE_BATCH = Exercise(
         ),
         Mistake(
             "strings-split",
-            "A string is a sequence of strings, so going into it never ends. Go only into dicts, "
-            "lists and tuples.",
+            "Your function calls itself without end. Go only into dicts, lists and tuples, one "
+            "item at a time. A string is a sequence of strings, so going into one never ends.",
             raises="^RecursionError",
         ),
         Mistake(
@@ -401,10 +412,11 @@ def _penguin_cases(rng: Random) -> Iterator[Inputs]:
     yield case(("Adelie", 0.0, -1.5), ("Adelie", None, 0.0))
     yield {**case(("Gentoo", 44.5, 5.0)), "fields": ["mass", "bill"]}
     yield {**case(("Gentoo", 44.5, 5.0), ("Adelie", None, 3.5)), "fields": ["bill"]}
+    yield case(("Adelie", -1.0, None), ("Gentoo", 1.0, -100.0), ("Adelie", 0.001, 3751.0))
     classes, fields = ["Gentoo", "Chinstrap", "Adelie"], ["depth", "flipper", "bill", "mass"]
-    records = []
+    records: list[Record] = []
     for kind in classes + rng.choices(classes, k=3):
-        record: Record = {"sex": rng.choice(["male", None]), "species": kind, "year": 2008.0}
+        record: Record = {"sex": "male" if records else None, "species": kind, "year": 2008.0}
         for field in rng.sample(fields, len(fields)):
             record[field] = None if rng.random() < 0.3 else rng.randint(1, 400) / 4
         records.append(record)
@@ -447,8 +459,9 @@ MENDED_PENGUINS = Exercise(
     mistakes=[
         Mistake(
             "none-left",
-            "A None reached torch, which has no rule for it. Replace it before you make a tensor, "
-            "and leave out the fields that the model does not take.",
+            "A None turned up where a value is needed, and torch has no rule for it. Three things "
+            "can leave one: a missing measurement that is not replaced, a field that the model "
+            "does not take, and a __getitem__ that does not return the sample.",
             raises="NoneType",
         ),
         Mistake(
@@ -465,8 +478,9 @@ MENDED_PENGUINS = Exercise(
         ),
         Mistake(
             "float64",
-            "A NumPy array of Python floats is float64, and default_collate keeps that. The "
-            "model's weights are float32: choose the dtype in __getitem__.",
+            "Your values are float64, as Python's floats and NumPy's arrays of them are, and "
+            "default_collate keeps that. The model's weights are float32: choose the dtype in "
+            "__getitem__.",
             when=lambda t: t.got["values"].dtype == torch.float64,
         ),
         Mistake(

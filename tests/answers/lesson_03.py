@@ -142,6 +142,11 @@ wrong("own-collate", "borrowed", "collate")(
     lambda s: collate(s, collate_fn_map=default_collate_fn_map)
 )
 wrong("own-collate", "borrowed", "PadCollator")(lambda s: course_lib.PadCollator()(s))
+wrong("own-collate", "raised", "TypeError")(
+    collate_with({dict: lambda s, f: {key: f([d[key] for d in s]) for key in sorted(s[0])}})
+)
+wrong("own-collate", "length", "should have 3")(collate_with({str: lambda s, f: s if s[0] else []}))
+wrong("own-collate", "strings-split", "something smaller")(collate_with({list: lambda s, f: f(s)}))
 
 
 # move-batch
@@ -211,6 +216,17 @@ def moves_in_place(batch, device):
         batch.update(move_with()(batch, device))
         return batch
     return move_with()(batch, device)
+
+
+wrong("move-batch", "others-lost", "gone missing")(
+    move_with(other=lambda item: item if isinstance(item, np.ndarray) else item or None)
+)
+wrong("move-batch", "dtype", "float16")(
+    move_with(lambda t, device: (t.float() if t.is_floating_point() else t).to(device))
+)
+wrong("move-batch", "not-moved", "result['y']")(
+    move_with(lambda t, device: t.to(device) if t.is_floating_point() else t)
+)
 
 
 # mended-penguins
@@ -290,3 +306,9 @@ def fills_the_records(records, fields, classes):
     for record in records:
         record.update(zip(fields, filled(record[field] for field in fields)))
     return samples
+
+
+wrong("mended-penguins", "values", "known[")(
+    penguins_with(known=lambda row: torch.tensor(filled(row, -1.0)) != -1)
+)
+wrong("mended-penguins", "none-left", "return the sample")(lambda r, f, c: [None] * len(r))
