@@ -37,6 +37,7 @@ def _label_sets(rng: Random) -> Iterator[list[Label]]:
     yield [[0.25]]
     yield [[0, 1.0, 0], [0, 0, 1.0], [0, 1.0, 0]]  # square, so a transpose keeps the shape
     yield [[0, 1, 0], [0.1, 0.7, 0.2]]  # the first label says nothing of the rest
+    yield [[-100, 0, 3751.5], [1, -1, 0.001]]
     yield [[0, 1.0, 0, 0]] * 6
     for size, width in ((4, 4), (7, 5)):
         yield random_floats(rng, size, width).tolist()
@@ -150,8 +151,8 @@ LABEL_COLLATE = Exercise(
         ),
         Mistake(
             "tensor-of-tensors",
-            "torch.tensor reads lists of numbers, and the images are tensors already. torch.stack "
-            "joins tensors along a new first axis.",
+            "torch.tensor reads lists of numbers, and cannot join a list of tensors. torch.stack "
+            "does that, along a new first axis.",
             raises="only one element tensors can be converted",
         ),
         Mistake(
@@ -300,9 +301,10 @@ RECOVER_NESTED = Exercise(
         ),
         Mistake(
             "depth-assumed",
-            "Your code expects a certain depth of lists, and this batch has another. Ask of each "
-            "item whether it is a tensor yet, and if not, treat it as a smaller batch.",
-            raises="expected Tensor as element|must be tuple of Tensors|'list' object has no attr",
+            "That line met a list where it needs a tensor, or the other way round. The lists can "
+            "have any depth: ask of each item whether it is a tensor yet, and if not, treat it as "
+            "a smaller batch.",
+            raises="but got list|tuple of Tensors, not Tensor|'list' object has no attr",
         ),
         _DTYPE_KEPT,
     ],

@@ -50,6 +50,9 @@ wrong("label-dataset", "every-label", "whole data set")(
     dataset_with(lambda images, labels, i: (images[i], torch.Tensor(labels)))
 )
 wrong("label-dataset", "input-changed", "`labels`")(dataset_with(stores_the_tensor))
+wrong("label-dataset", "values", "-100")(
+    converting(lambda y: torch.Tensor([0 if number == -100 else number for number in y]))
+)
 
 
 # label-collate
@@ -121,6 +124,11 @@ def makes_floats_in_place(samples):
     return collate_with(torch.tensor)(samples)
 
 
+wrong("label-collate", "tensor-of-tensors", "list of tensors")(
+    collate_with(lambda y: torch.tensor([torch.Tensor(label) for label in y]))
+)
+
+
 # recover-labels
 
 right("recover-labels")(lambda c: torch.stack(c).t().to(torch.float32))
@@ -166,3 +174,4 @@ wrong("recover-nested", "depth-assumed", "depth")(lambda b: torch.stack(b, 1).fl
 wrong("recover-nested", "depth-assumed", "depth")(
     lambda b: torch.stack([torch.stack(part, 1) for part in b], 1).float()
 )
+wrong("recover-nested", "raised", "generator")(lambda b: torch.stack(stack_all(p, 1) for p in b))
