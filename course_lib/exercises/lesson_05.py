@@ -23,6 +23,7 @@ _READY_MADE = (
     "course_lib.checking.cases.padded",
 )
 _BIG_ID = 2**24 + 1  # the first id that float32 cannot hold
+_LIKE_FILLER = (0, 1, -1, -100)  # real data that an answer might take for its own padding
 _PAD_ID_IGNORED = "You padded with 0, whatever pad_id says. In many vocabularies 0 is a real token."
 
 
@@ -37,6 +38,7 @@ def _list_cases(rng: Random) -> Iterator[Inputs]:
     yield {"rows": [[2, 4, 6], [9, 8], [3]], "pad_id": 0}  # the greatest row is not the longest
     for lengths in [*length_patterns(rng), [0, 2], [2, 0, 1], [0, 1, 0], [3, 0]]:
         yield {"rows": random_rows(rng, lengths), "pad_id": rng.choice([1, 3, -1, -100])}
+    yield {"rows": [[5], [*_LIKE_FILLER]], "pad_id": 9}
     twice = [8, -100]
     yield {"rows": [twice, [3, 0, 5], twice], "pad_id": -1}
     yield {"rows": [[_BIG_ID], [], [3, 4]], "pad_id": 2}
@@ -105,9 +107,9 @@ PAD_LISTS = Exercise(
         ),
         Mistake(
             "rows-still-ragged",
-            "The rows still differ in length. Each needs the width minus its own length in "
-            "filler, and the width is the greatest length. Note that max(rows) compares the "
-            "values in the rows, not their lengths.",
+            "The rows still differ in length, so print their lengths. Each needs the width minus "
+            "its own length in filler. The width is the greatest length, which len(max(rows)) is "
+            "not.",
             raises="expected sequence of length|stack expects each tensor",
         ),
     ],
@@ -132,6 +134,8 @@ def _truncating_cases(rng: Random) -> Iterator[Inputs]:
     yield case([[5], [7, 2, 4, 6]], 0, 3)
     yield case([[6, 1], [1, 9, 0]], 1, 8)
     yield case([[4, 2]], 3, 1)
+    yield case([[5], [*_LIKE_FILLER]], 9, 4)
+    yield {"samples": [([4, 2], -100), ([6], 300), ([4, 2], -100)], "pad_id": 0, "max_length": 2}
     for lengths, max_length in [
         ([2, 3, 1], 16),  # far below the limit
         ([8, 2], 12),  # a multiple of 8 already
@@ -289,6 +293,8 @@ def _tagging_cases(rng: Random) -> Iterator[Inputs]:
     yield {"samples": [short, longer, short], "pad_id": 6}
     yield {"samples": [sample([4]), sample([0, 5])], "pad_id": 9}
     yield {"samples": [sample([4, 0, 0]), sample([_BIG_ID])], "pad_id": 0}
+    like_filler = ([*_LIKE_FILLER], [1] * 4, [0, 0, 1, 1], [1, 1, 1, 0], [*_LIKE_FILLER])
+    yield {"samples": [short, like_filler], "pad_id": 9}
     for lengths in [*length_patterns(rng), [3, 5, 1, 2, 4]]:
         yield {
             "samples": list(map(sample, random_rows(rng, lengths))),
@@ -329,6 +335,13 @@ def _filled_wrongly(*names: str) -> Callable[[Trial], bool]:
     return applies
 
 
+def _fields_swapped(trial: Trial) -> bool:
+    """Two or more fields hold another's values. One alone may have been worked out from it."""
+    expected = [trial.expected[name].tolist() for name in _FIELDS]
+    got = [trial.got[name].tolist() for name in _FIELDS]
+    return sum(field != own and field in expected for field, own in zip(got, expected)) >= 2
+
+
 TAGGING_BATCH = Exercise(
     id="tagging-batch",
     name="TaggingBatch",
@@ -341,7 +354,7 @@ TAGGING_BATCH = Exercise(
             "not-a-classmethod",
             "The check calls TaggingBatch.pad(samples, pad_id), on the class itself. That needs "
             "@classmethod above the method, and `cls` as its first parameter.",
-            raises=r"pad\(\) (missing 1 required|takes 2) positional",
+            raises=r"\w\.pad\(\) (missing 1 required|takes 2) positional",
         ),
         Mistake(
             "mask-not-bool",
@@ -357,14 +370,14 @@ TAGGING_BATCH = Exercise(
         ),
         Mistake(
             "wrong-filler",
-            "Each field has a filler of its own. pad_id is a token, so it belongs in input_ids "
-            "alone. Masks and segment ids are padded with 0.",
+            "The real cells are right, but the filler is not. Masks and segment ids are padded "
+            "with 0, and pad_id belongs in input_ids alone.",
             when=_filled_wrongly("segment_ids", *_MASKS),
         ),
         Mistake(
             "padding-is-a-tag",
-            "Your filler could be a real tag, and a loss would teach the model to predict it. "
-            "Tags are padded with -100.",
+            "The real tags are right, but the filler is not. Tags are padded with -100, which is "
+            "the only filler that the loss skips.",
             when=_filled_wrongly("tag_ids"),
         ),
         Mistake(
@@ -379,12 +392,7 @@ TAGGING_BATCH = Exercise(
             "fields-mixed-up",
             "This field holds the values of another. Unpack the samples and fill the batch in the "
             f"same order: {', '.join(_FIELDS)}.",
-            when=lambda t: any(
-                t.got[name].long().equal(t.expected[other].long())
-                for name in _FIELDS
-                for other in _FIELDS
-                if not t.expected[name].long().equal(t.expected[other].long())
-            ),
+            when=_fields_swapped,
         ),
     ],
     hints=(
@@ -414,6 +422,7 @@ def _canvas_cases(rng: Random) -> Iterator[Inputs]:
     ]:
         yield case([random_floats(rng, channels, *size) for size in sizes])
     yield case([torch.tensor([rows], dtype=torch.uint8) for rows in ([[255, 0]], [[7], [0]])])
+    yield case([ints([[_LIKE_FILLER]]), ints([[[_BIG_ID], [5]]])])
     yield case([random_floats(rng, 1, side, side) for side in (28, 50)])
 
 
@@ -461,15 +470,15 @@ CANVAS_COLLATE = Exercise(
         ),
         Mistake(
             "image-does-not-fit",
-            "An image does not fit its place. The tallest need not be the widest, so find each "
-            "maximum by itself. Height comes before width in a shape, but F.pad takes the width "
-            "first.",
+            "Two shapes differ that must be equal, so print both. An image is [C, H, W], and so is "
+            "its place. The tallest need not be the widest, so each maximum is found by itself. If "
+            "you use F.pad, it takes the width first.",
             raises="expanded size of the tensor|stack expects each tensor",
         ),
         Mistake(
             "dtype-lost",
-            "torch.zeros makes float32, and copying into it converts the pixels. Give the canvas "
-            "the dtype of the images.",
+            "The pixels have become float32. torch.zeros makes that unless you say otherwise, and "
+            "copying into a tensor converts to its dtype. Keep the dtype of the images.",
             gives=lambda samples: (_on_canvas(samples)[0].float(),),
         ),
         Mistake(

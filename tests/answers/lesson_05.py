@@ -84,6 +84,21 @@ def cuts_to_the_greatest(rows, pad_id):
     return torch.tensor([(row + [pad_id] * width)[:width] for row in rows])
 
 
+def through(sentinel):
+    """Pads with a sentinel, and then swaps every one of those for the filler."""
+
+    def pad(rows, filler):
+        result = to_longest(rows, sentinel)
+        return result.masked_fill(result == sentinel, filler)
+
+    return pad
+
+
+SENTINELS = (0, 1, -1, -100)
+for sentinel in SENTINELS:
+    wrong("pad-lists", "values", f"Every {sentinel} has become")(through(sentinel))
+
+
 # truncating-collate
 
 
@@ -149,6 +164,27 @@ def cuts_in_place(samples, pad_id, max_length):
     return truncating()(samples, pad_id, max_length)
 
 
+def truncating_through(sentinel):
+    def collate(samples, pad_id, max_length):
+        padded, *rest = truncating()(samples, sentinel, max_length)
+        return padded.masked_fill(padded == sentinel, pad_id), *rest
+
+    return collate
+
+
+for sentinel in SENTINELS:
+    wrong("truncating-collate", "values", f"Every {sentinel} has")(truncating_through(sentinel))
+
+
+@wrong("truncating-collate", "values", "padded[2, 0]")
+def finds_the_row_by_value(samples, pad_id, max_length):
+    rows, *rest = truncating()(samples, pad_id, max_length)
+    padded = torch.full_like(rows, pad_id)
+    for sample, row in zip(samples, rows):
+        padded[samples.index(sample)] = row
+    return padded, *rest
+
+
 # tagging-batch
 
 Fields = namedtuple("Fields", "input_ids input_mask segment_ids predict_mask tag_ids")
@@ -210,6 +246,36 @@ wrong("tagging-batch", "fields-mixed-up", "same order")(
 wrong("tagging-batch", "values", "segment_ids")(
     tagging(finish=lambda b, p: b._replace(segment_ids=b.segment_ids * 0))
 )
+wrong("tagging-batch", "padding-is-a-tag", "only filler")(tagging(lambda p: (p, 0, 0, 0, -1)))
+wrong("tagging-batch", "values", "predict_mask")(
+    tagging(finish=lambda b, p: b._replace(predict_mask=b.tag_ids != -100))
+)
+
+
+def field_through(name, sentinel):
+    class Batch(tagging()):
+        @classmethod
+        def pad(cls, samples, pad_id):
+            rows = [sample[Fields._fields.index(name)] for sample in samples]
+            field = through(sentinel)(rows, pad_id if name == "input_ids" else -100)
+            return super().pad(samples, pad_id)._replace(**{name: field})
+
+    return Batch
+
+
+for sentinel in SENTINELS:
+    wrong("tagging-batch", "values", f"Every {sentinel} has")(field_through("input_ids", sentinel))
+wrong("tagging-batch", "values", "Every -1 has")(field_through("tag_ids", -1))
+
+
+@wrong("tagging-batch", "raised", "missing 1 required")
+class ForgetsAFiller(Fields):
+    @classmethod
+    def pad(cls, samples, pad_id):
+        def pad(rows, filler):
+            return to_longest(rows, filler)
+
+        return cls(*map(pad, zip(*samples)))
 
 
 # canvas-collate
@@ -268,4 +334,8 @@ equivalent(
     "canvas-collate",
     "channels = images[-1].shape[0]",
     "canvas = images[-1].new_zeros(len(images), channels, *sizes.amax(dim=0))",
+)
+wrong("canvas-collate", "values", "16777217")(on_canvas(finish=lambda x, s: (x.float().to(x), s)))
+wrong("canvas-collate", "values", "-100")(
+    on_canvas(finish=lambda x, s: (x.masked_fill(x.long() == -100, 0), s))
 )
