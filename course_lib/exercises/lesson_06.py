@@ -49,10 +49,12 @@ def _collate_cases(rng: Random) -> Iterator[Inputs]:
     yield case([[5], [7, 0, 4]], 0)
     yield case([[6, 1], [8, 9, 1]], 1)
     yield case([[5], [7, 0, 4]], 9)
+    yield case([[5], [1, -1, -100]], 9)  # real ids that look like filler
     for lengths in length_patterns(rng):
         yield case(random_rows(rng, lengths), rng.choice([1, 3, -1]))
     repeated = case([[4, 2], [0, 9, 0]], 0)
     yield {**repeated, "samples": repeated["samples"] + repeated["samples"][:1]}
+    yield {"samples": [(ints([4]), -100), (ints([4]), 300)], "pad_id": 0}
     yield case([[2**24 + 1], [3, 4]], 2)  # the first id that float32 cannot hold
     yield case(random_rows(rng, [2, 600]), 0)
 
@@ -142,6 +144,7 @@ def _length_cases(rng: Random) -> Iterator[Inputs]:
     yield {"lengths": ints([2, 1]), "max_len": 4}
     yield {"lengths": ints([2, 0, 3]), "max_len": 3}
     yield {"lengths": ints([rng.randint(1, 5)]), "max_len": 8}
+    yield {"lengths": ints([2, 258]), "max_len": 260}
 
 
 LENGTH_MASK = Exercise(
@@ -198,6 +201,7 @@ def _mean_cases(rng: Random) -> Iterator[Inputs]:
     for mask in _masks(rng):
         yield {"x": random_floats(rng, *mask.shape, 2), "mask": mask}
     yield {"x": floats([[[0, 0], [3, 6], [0, 0]]]), "mask": _flags([2], 3)}  # a real zero vector
+    yield {"x": floats([[[1, -100], [-1, 4], [7, 7]]]), "mask": _flags([2], 3)}  # like filler
     yield {"x": random_floats(rng, 2, 3, 1), "mask": _flags([3, 2], 3)}
     yield {"x": random_floats(rng, 3, 3, 3), "mask": _flags([2, 3, 1], 3)}
     yield {"x": floats([[[1, 2], [3e38, -3e38]]]), "mask": _flags([1], 2)}
@@ -386,8 +390,8 @@ MASKED_LOSS = Exercise(
         ),
         Mistake(
             "class-axis",
-            "cross_entropy looks for the classes on axis 1, and yours are on the last axis. "
-            "Flatten the tokens to [N, C] and the targets to [N] first.",
+            "The logits and the targets do not line up. cross_entropy looks for the classes on "
+            "axis 1, so give it [N, C] and [N], for the same N tokens.",
             raises="Expected target size|Expected input batch_size",
         ),
     ],
@@ -414,6 +418,7 @@ def _state_cases(rng: Random) -> Iterator[Inputs]:
     yield case([3, 1], 3, 1)
     yield case([2, 3, 1], 3, 3)
     yield {"outputs": floats([[[1, 2], [0, 0], [5, 6]]]), "lengths": ints([2])}
+    yield {"outputs": floats([[[1, 2], [-1, -100.5], [5, 6]]]), "lengths": ints([2])}
 
 
 def _steps(
@@ -468,8 +473,9 @@ def _attention_cases(rng: Random) -> Iterator[Inputs]:
     yield {"scores": floats([[[1, 1, 2], [0, 2, 1], [3, 1, 1]]]), "mask": _flags([2], 3)}
     for mask in _masks(rng):
         yield {"scores": random_floats(rng, *mask.shape, mask.shape[1]), "mask": mask}
-    yield {"scores": floats([[[0, 500], [-200, 500]]]), "mask": _flags([1], 2)}
-    yield {"scores": floats([[[0, 1e6], [1, 1e6]]]), "mask": _flags([1], 2)}
+    # One extreme at a time, with the padding last, so that a diagnosis can tell what did the harm.
+    for scores in ([0, 1, 500], [0, 1, 1e30], [500, 501, 0], [-1e5, -2e5, 0]):
+        yield {"scores": floats([[scores] * 3]), "mask": _flags([2], 3)}
 
 
 def _softmax(scores: list[float]) -> list[float]:
@@ -507,9 +513,10 @@ MASKED_ATTENTION = Exercise(
     mistakes=[
         Mistake(
             "penalty-too-small",
-            "You lower the padded scores by a fixed amount, and this one is higher than that. "
-            "Replace them with -inf.",
-            when=lambda t: t.inputs["scores"].max() >= 1e6 and t.got.isfinite().all(),
+            "With scores this far apart, the padding gets weight. No fixed amount is enough for "
+            "every score, whether you subtract it or fill it in. Replace the padded scores with "
+            "-inf.",
+            when=lambda t: t.inputs["scores"].abs().max() > 100 and (t.got[..., -1] > 0).all(),
         ),
         Mistake(
             "mask-ignored",
@@ -553,14 +560,14 @@ MASKED_ATTENTION = Exercise(
                 _real_queries(t.got, t.inputs["mask"]).allclose(
                     _real_queries(t.expected, t.inputs["mask"])
                 )
-                and t.inputs["scores"].max() < 100
+                and t.inputs["scores"].abs().max() < 100
             ),
         ),
         Mistake(
             "padding-outweighs",
-            "A large score at the padding still gets through, or crowds the real ones out. Replace "
-            "those scores with -inf before the softmax.",
-            when=lambda t: t.inputs["scores"].max() > 100,
+            "Ordinary scores work, but a large one at the padding spoils the real weights. Replace "
+            "the padded scores with -inf before anything else is worked out from them.",
+            when=lambda t: t.inputs["scores"][..., -1].max() > 100,
         ),
     ],
     hints=(
@@ -577,13 +584,20 @@ MASKED_ATTENTION = Exercise(
 
 
 def _lstm_cases(rng: Random) -> Iterator[Inputs]:
-    lstm = nn.LSTM(2, 1, batch_first=True, bidirectional=True).requires_grad_(False)
-    for weight in lstm.parameters():
-        # Positive and moderate, so that a step of padding always leaves a mark on the state.
-        weight.copy_(0.25 + random_floats(rng, *weight.shape, scale=0.25).abs())
+    def two_way(size: int, hidden_size: int) -> nn.LSTM:
+        lstm = nn.LSTM(size, hidden_size, batch_first=True, bidirectional=True)
+        for weight in lstm.requires_grad_(False).parameters():
+            # Positive and moderate, so that a step of padding always leaves a mark on the state.
+            weight.copy_(0.25 + random_floats(rng, *weight.shape, scale=0.25).abs())
+        return lstm
+
+    lstm = two_way(2, 1)
     for lengths, width in [([1, 3], 3), ([3], 3), ([2, 2], 2), ([2, 3, 1], 3), ([3, 1], 5)]:
         x = random_floats(rng, len(lengths), width, 2, scale=1).abs()
         yield {"lstm": lstm, "x": x, "lengths": ints(lengths)}
+    # The outputs are wider than x, and the order that sorts these rows does not also unsort them.
+    x = random_floats(rng, 3, 4, 1, scale=1)
+    yield {"lstm": two_way(1, 2), "x": x, "lengths": ints([2, 1, 3])}
     lengths = rng.sample(range(1, 7), 5)
     yield {"lstm": lstm, "x": random_floats(rng, 5, 6, 2, scale=1), "lengths": ints(lengths)}
 
@@ -643,7 +657,7 @@ PACKED_LSTM = Exercise(
         Mistake(
             "packed-time-first",
             "Packing takes the first axis for time unless you say that the batch comes first.",
-            raises=r"len\(lengths\)|out of range|exceeds dimension",
+            raises=r"len\(lengths\)|start out of range|exceeds dimension",
         ),
     ],
     hints=(

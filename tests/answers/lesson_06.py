@@ -82,12 +82,16 @@ def lengths_as_a_list(samples, pad_id):
     return padded, lengths.tolist(), labels
 
 
-@wrong("pad-collate", "values", "Every 0 has become 9")
-def replaces_the_zeros(samples, pad_id):
-    rows, labels = zip(*samples)
-    batch = pad_sequence(rows, batch_first=True)
-    batch[batch == 0] = pad_id
-    return batch, torch.tensor([len(row) for row in rows]), torch.tensor(labels)
+def through(sentinel):
+    def pad(rows, pad_id):
+        batch = pad_rightly(rows, sentinel)
+        return batch.masked_fill(batch == sentinel, pad_id)
+
+    return collate_with(pad)
+
+
+for sentinel in (0, 1, -1, -100):
+    wrong("pad-collate", "values", f"Every {sentinel} has become 9")(through(sentinel))
 
 
 # length-mask
@@ -133,6 +137,7 @@ wrong("length-mask", "broadcast", "add an axis")(lambda n, t: positions(n, t) < 
 wrong("length-mask", "transposed", "transposed")(lambda n, t: positions(n, t)[:, None] < n)
 wrong("length-mask", "lost-axis", "squeeze")(lambda n, t: (positions(n, t) < n[:, None]).squeeze())
 wrong("length-mask", "borrowed", "calls length_mask")(course_lib.length_mask)
+wrong("length-mask", "values", "256")(lambda n, t: positions(n, t).byte() < n[:, None])
 
 
 # masked-mean
@@ -190,6 +195,12 @@ def fills_a_cpu_tensor(x, mask):
     return means
 
 
+@wrong("masked-mean", "values", "-100")
+def marks_the_padding(x, mask):
+    marked = x.masked_fill(~mask[..., None], -100)
+    return marked.masked_fill(marked == -100, torch.nan).nanmean(1)
+
+
 # masked-loss
 
 
@@ -240,6 +251,11 @@ def overwrites_targets(logits, targets, mask):
     return F.cross_entropy(logits.flatten(0, 1), targets.flatten())
 
 
+wrong("masked-loss", "class-axis", "same N tokens")(
+    lambda x, y, m: F.cross_entropy(x[m], y.flatten())
+)
+
+
 # last-state
 
 right("last-state")(lambda out, n: out[torch.arange(len(out)), n - 1])  # CPU indices are allowed
@@ -261,6 +277,12 @@ def decrements_in_place(outputs, lengths):
     return outputs[range(len(lengths)), lengths]
 
 
+@wrong("last-state", "values", "should be -")
+def takes_the_greatest(outputs, lengths):
+    is_last = positions(lengths, outputs.shape[1]) == lengths[:, None] - 1
+    return (outputs * is_last[..., None]).amax(1)
+
+
 # masked-attention
 
 
@@ -280,7 +302,6 @@ wrong("masked-attention", "queries-masked", "the keys")(lambda s, m: hiding(s, ~
 wrong("masked-attention", "padded-queries-differ", "padded query")(
     lambda s, m: hiding(s, ~(m[:, None] & m[:, :, None]))
 )
-wrong("masked-attention", "padding-outweighs", "-inf")(lambda s, m: hiding(s, ~m[:, None], -100))
 wrong("masked-attention", "padding-outweighs", "-inf")(
     lambda s, m: F.normalize(s.softmax(-1) * m[:, None], p=1, dim=-1)
 )
@@ -290,6 +311,24 @@ wrong("masked-attention", "broadcast", "add an axis")(lambda s, m: hiding(s, ~m)
 wrong("masked-attention", "penalty-too-small", "fixed amount")(
     lambda scores, mask: (scores - 1e4 * ~mask[:, None]).softmax(-1)
 )
+wrong("masked-attention", "penalty-too-small", "-inf")(
+    lambda s, m: (s - 1e9 * ~m[:, None]).softmax(-1)
+)
+wrong("masked-attention", "penalty-too-small", "-inf")(lambda s, m: hiding(s, ~m[:, None], -100))
+wrong("masked-attention", "penalty-too-small", "-inf")(lambda s, m: hiding(s, ~m[:, None], -1e4))
+right("masked-attention")(lambda s, m: (s + ~m[:, None] * torch.finfo(s.dtype).min).softmax(-1))
+
+
+@wrong("masked-attention", "not-finite", "division by zero")
+def softmax_by_hand(scores, mask):
+    powers = scores.masked_fill(~mask[:, None], -torch.inf).exp()
+    return powers / powers.sum(-1, keepdim=True)
+
+
+@right("masked-attention")
+def through_logsumexp(scores, mask):
+    hidden = scores.masked_fill(~mask[:, None], -torch.inf)
+    return (hidden - hidden.logsumexp(-1, keepdim=True)).exp()
 
 
 # packed-lstm
@@ -343,3 +382,20 @@ wrong("packed-lstm", "lengths-on-gpu", "on the CPU")(
 wrong("packed-lstm", "packed-time-first", "batch comes first")(
     lambda f, x, n: unpacked(run_packed(f, x, n, batch_first=False), x)
 )
+
+
+@wrong("packed-lstm", "raised", "expanded size")
+def fills_a_tensor_like_x(lstm, x, lengths):
+    outputs = torch.zeros_like(x)
+    for row, length in enumerate(lengths.tolist()):
+        outputs[row, :length] = lstm(x[row, :length])[0]
+    return outputs
+
+
+@wrong("packed-lstm", "order-changed", "another order")
+def sorts_twice(lstm, x, lengths):
+    order = lengths.argsort(descending=True)
+    return one_row_at_a_time(lstm, x[order], lengths[order])[order]
+
+
+wrong("packed-lstm", "raised", "out of range")(lambda f, x, n: f(x)[2])
