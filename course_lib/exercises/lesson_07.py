@@ -14,7 +14,8 @@ from torch import Tensor
 from course_lib import data
 from course_lib.checking.cases import ints, length_patterns, padded, random_rows
 from course_lib.checking.chance import is_unlikely
-from course_lib.checking.compare import first_difference
+from course_lib.checking.compare import first_difference, same
+from course_lib.checking.errors import summary
 from course_lib.checking.exercise import Exercise, Inputs, Lesson, Mistake, Question, Trial, Wrong
 from course_lib.checking.nested import rebuild
 from course_lib.checking.render import kind_of, lines_of, table
@@ -35,14 +36,20 @@ class _Tokenizer:
     pad_id: int = PAD
     side: str = "right"
     translates: bool = False
+    unk_id: int = UNK
 
     def __repr__(self) -> str:
-        return f"<pads with {self.pad_id}, on the {self.side}>"
+        unk = "" if self.unk_id == UNK else f", and its unk_token_id is {self.unk_id}"
+        return f"<pads with {self.pad_id}, on the {self.side}{unk}>"
+
+    def is_special(self, ids: Tensor) -> Tensor:
+        return torch.isin(ids, ints([self.pad_id, self.unk_id, CLS, SEP, MASK]))
 
     def load(self) -> Any:
         tokenizer = _cached(self)
         # An earlier answer may have changed these.
         tokenizer.pad_token = tokenizer.convert_ids_to_tokens(self.pad_id)
+        tokenizer.unk_token = tokenizer.convert_ids_to_tokens(self.unk_id)
         tokenizer.padding_side, tokenizer.truncation_side = self.side, "right"
         return tokenizer
 
@@ -105,7 +112,9 @@ def _text_cases(rng: Random) -> Iterator[Inputs]:
     yield case(["It was late.", "No"], 4)
     yield case(["It was late."], 6)  # fits exactly
     yield case(["No", "", "No"], 5)
+    yield case(["No [PAD] ☃", " no "], 8)  # a text may hold special tokens of its own
     yield case(rng.sample(_sentences(), 4), rng.randint(9, 30))
+    yield case(["No", "it was " * 80], 140)
 
 
 def _features(
@@ -181,6 +190,7 @@ def _padding_cases(rng: Random) -> Iterator[Inputs]:
         yield case(random_rows(rng, lengths))
     yield case(random_rows(rng, [3, 2]), side="left")
     yield case([[CLS, 7, SEP], [CLS, SEP]], pad_id=SEP)
+    yield case([[CLS, 0, 1, SEP], [CLS, SEP]], pad_id=SEP, side="left")
     features = _labelled(rng, random_rows(rng, [rng.randint(17, 24), 5]))
     with_masks = [{"attention_mask": [1] * len(f["input_ids"]), **f} for f in features]
     yield {"tokenizer": _Tokenizer(), "features": with_masks}
@@ -220,8 +230,8 @@ PADDING_COLLATOR = Exercise(
         ),
         Mistake(
             "not-padded",
-            "Some rows were left at their own length. Padding must be on, and must follow the "
-            'batch: padding="max_length" leaves a longer row as it is.',
+            "The rows still differ in length. Padding must be on, and must follow the batch: "
+            'padding="max_length", for one, leaves a longer row as it is.',
             raises="Unable to create tensor|expected sequence of length",
         ),
         Mistake(
@@ -244,8 +254,8 @@ PADDING_COLLATOR = Exercise(
         ),
         Mistake(
             "tokenizer-ignored",
-            "You pad on the right with 0, whatever the tokenizer says. Use the one that is passed "
-            "in, not the notebook's own.",
+            "You pad on the right with 0, whatever the tokenizer says. Take the id and the side "
+            "from the one that is passed in, which need not be the notebook's own.",
             gives=lambda tokenizer, features: _in_multiples(_Tokenizer(), features),
         ),
     ],
@@ -270,7 +280,7 @@ def _token_cases(rng: Random) -> Iterator[Inputs]:
     yield case([[5, 8], [7, 2, 4]], [[-100, 1], [0, 2, -100]], 9)
     yield case([[5], [7, 0, 4]], [[1], [0, 2, 1]], 0)
     yield case([[6, 1], [1, 9, 1]], [[1, 2], [3, 1, 0]], 1)
-    yield case([[5], [7, 0, 4]], [[1], [0, 2, 1]], 9)
+    yield case([[5], [7, 0, 1]], [[1], [0, 2, 1]], 9)
     yield case([[6, 3], [8]], [[-100, -100], [-100]], 2)
     for lengths in length_patterns(rng):
         tags = [rng.choices([-100, 0, 1, 2, 3], k=length) for length in lengths]
@@ -400,6 +410,8 @@ def _seq2seq_cases(rng: Random) -> Iterator[Inputs]:
     yield {"pairs": [longer_source, short, short], "tokenizer": usual}
     yield {"pairs": [longer_target], "tokenizer": usual}
     yield {"pairs": [short, longer_source], "tokenizer": pads_with_eos}
+    # Real tokens with the ids 0 and 1, which look like filler.
+    yield {"pairs": [short, ("No [PAD] ☃.", "不[PAD]☃。")], "tokenizer": pads_with_eos}
     yield {"pairs": rng.sample(_pairs(), 4), "tokenizer": usual}
     yield {"pairs": [short, ("No. " * 260, "不。" * 270)], "tokenizer": usual}
 
@@ -435,8 +447,8 @@ SEQ2SEQ_BATCH = Exercise(
         ),
         Mistake(
             "pad-id-ignored",
-            "You padded the sources with 0, whatever the tokenizer says. Use the one that is "
-            "passed in, not the notebook's own.",
+            "You padded the sources with 0, whatever the tokenizer says. Take the id from the one "
+            "that is passed in, which need not be the notebook's own.",
             gives=lambda pairs, tokenizer: _translated(pairs, _Tokenizer(translates=True)),
         ),
         Mistake(
@@ -447,14 +459,15 @@ SEQ2SEQ_BATCH = Exercise(
         ),
         Mistake(
             "no-labels",
-            "Your batch has no labels. A second positional text is joined on to the first: the "
-            "target has to be passed as text_target.",
+            "Your batch has no `labels`. The tokenizer makes them from a text that is passed as "
+            "text_target. A second positional text is only joined on to the first.",
             when=lambda t: t.got.get("labels") is None,
         ),
         Mistake(
             "wrong-collator",
-            "The labels are still ragged. DataCollatorWithPadding does not pad them, and the token "
-            "collator pads them to the sources' width. They need a width of their own.",
+            "Some rows are still ragged. The labels need padding, to a width of their own: "
+            "DataCollatorWithPadding does not pad them, and the token collator pads them to the "
+            "sources' width.",
             raises="Unable to create tensor.*`labels`|^ValueError: expected sequence of length",
         ),
         Mistake(
@@ -503,6 +516,10 @@ def _keeping_cases(rng: Random) -> Iterator[Inputs]:
     yield case(("id",), id=rng.sample(range(100), 2), input_ids=rows, label=[1, 0])
     yield case(("text",), input_ids=rows[1:], text=["a c"], weight=[0.5])
     yield case((), input_ids=rows, label=[2, 0])
+    yield case(("label_text",), input_ids=rows, label=[1, 0], label_text=["yes", ""])
+    yield case(("label", "span"), input_ids=rows, label=[0, 1], span=[ints([0, 1]), ints([2])])
+    reordered = [{"input_ids": [5], "id": 0, "text": "a"}, {"text": "b", "id": 1, "input_ids": [7]}]
+    yield case(("text", "id")) | {"features": reordered}
     yield case(
         ("words", "note"),
         "DataCollatorForTokenClassification",
@@ -522,9 +539,33 @@ def _kept(collator: _Collator, keep: tuple[str, ...], features: Features) -> Bat
 def _use_keeping_collator(
     answer: Any, collator: _Collator, keep: tuple[str, ...], features: Features
 ) -> Any:
-    keeping = answer(collator.load(), keep)
-    keeping(rebuild(features[-1:]))  # A collator is used again and again, and must not hoard.
-    return keeping(features)
+    keeping, later = answer(collator.load(), keep), rebuild(features[-1:])
+    expected, batch = _kept(collator, keep, features), keeping(features)
+    if not same(expected, batch):
+        return batch
+    for key in keep:
+        if not isinstance(batch[key], list):
+            headline = f"{key} should be a plain list, but yours is {kind_of(batch[key])}."
+            raise Wrong("not-a-list", headline, "The values are right. `list(...)` converts it.")
+    first = rebuild(batch)
+    _require_second_batch(keeping, later, _kept(collator, keep, later))
+    return first
+
+
+def _require_second_batch(keeping: Any, features: Features, expected: Batch) -> None:
+    """A collator is used again and again."""
+    call = "in the second batch, of the last feature alone,"
+    advice = (
+        "The first batch was right. A call may have any number of features, and must use no others."
+    )
+    try:
+        batch = keeping(features)
+    except Exception as error:
+        headline = f"{call} your answer raised {type(error).__name__}."
+        raise Wrong("second-batch", headline, advice, f"  {summary(error)}") from error
+    if difference := first_difference(expected, batch):
+        wrong = describe(difference, expected, batch, (), 0.0)
+        raise Wrong("second-batch", f"{call} {wrong.headline}", advice, wrong.evidence)
 
 
 KEEPING_COLLATOR = Exercise(
@@ -559,15 +600,6 @@ KEEPING_COLLATOR = Exercise(
             "others, and all that it returns belongs in the batch.",
             when=lambda t: set(t.got.keys()) < set(t.expected),
         ),
-        Mistake(
-            "hoarded",
-            "The check calls your collator twice, and values from the first batch are still there. "
-            "Build the lists inside each call.",
-            when=lambda t: any(
-                isinstance(t.got.get(key), list) and len(t.got[key]) > len(t.expected[key])
-                for key in t.inputs["keep"]
-            ),
-        ),
     ],
     hints=(
         "Each feature has two kinds of field. Where does each kind go, and where do they meet?",
@@ -591,7 +623,8 @@ def _dropout_cases(rng: Random) -> Iterator[Inputs]:
     yield case([[7, 9], [8]], 1.0)
     yield case([[5, SEP, MASK, 9], [UNK, 3999], []], 1.0, side="left")
     yield case([[6], [8, 5]], 1.0, pad_id=SEP)
-    yield case([[7, 60, 9]], 1.0, pad_id=50)  # special ids need not be the lowest
+    yield case([[7, 60, 50, 9]], 1.0, pad_id=50)  # special ids need not be the lowest
+    yield case([[7, 70, 9]], 1.0, unk_id=70)
     yield case(random_rows(rng, [64] * 15 + [40]), 0.25, calls=2)
     yield case(random_rows(rng, [64] * 16), 0.9)
     # Only very short rows tell a draw for each token from a fixed share of the row or the batch.
@@ -606,7 +639,7 @@ def _use_dropout(
     return [rebuild(collator(features)) for _ in range(calls)]
 
 
-def _dropped_cells(clean: Batch, batch: Any) -> Tensor:
+def _dropped_cells(clean: Batch, batch: Any, tokenizer: _Tokenizer) -> Tensor:
     """Where the batch has [UNK] for an ordinary token. Any other change is wrong."""
     difference = first_difference(clean, batch)
     if difference is None or difference.kind == "values":
@@ -617,17 +650,19 @@ def _dropped_cells(clean: Batch, batch: Any) -> Tensor:
         raise wrong
     before, after = clean["input_ids"], batch["input_ids"].cpu()
     changed, real = before != after, clean["attention_mask"].bool()
+    if not changed.any():
+        return changed
     faults = {
         "padding-changed": (~real, "is padding", "Pad as the tokenizer says, and leave it so."),
         "special-dropped": (
-            before <= MASK,
+            tokenizer.is_special(before),
             "is a special token",
             "The model relies on these, wherever they stand. Spare every id in all_special_ids.",
         ),
         "not-unk": (
-            after != UNK,
+            after != tokenizer.unk_id,
             "is an ordinary token",
-            f"A token either stays as it is or becomes tokenizer.unk_token_id, which is {UNK}.",
+            f"A dropped token becomes tokenizer.unk_token_id, which is {tokenizer.unk_id}.",
         ),
     }
     for name, (cells, what, advice) in faults.items():
@@ -667,9 +702,16 @@ _SHARED_DRAWS = (
 
 
 def _verify_dropout(trial: Trial) -> None:
-    p, clean = trial.inputs["p"], _classified(trial.inputs["features"], trial.inputs["tokenizer"])
-    dropped = torch.stack([_dropped_cells(clean, batch) for batch in trial.got])  # [calls, B, T]
-    ordinary = (clean["input_ids"] > MASK).expand_as(dropped)
+    p, tokenizer = trial.inputs["p"], trial.inputs["tokenizer"]
+    clean, cells = _classified(trial.inputs["features"], tokenizer), []
+    for call, batch in enumerate(trial.got, 1):
+        try:
+            cells.append(_dropped_cells(clean, batch, tokenizer))
+        except Wrong as wrong:
+            wrong.headline = f"in call {call}, " * (call > 1) + wrong.headline
+            raise
+    dropped = torch.stack(cells)  # [calls, B, T]
+    ordinary = ~tokenizer.is_special(clean["input_ids"]).expand_as(dropped)
     fates = dropped[ordinary]
     pairs = [_pairs_differ(dropped, ordinary, axis) for axis in range(3)]
     if fates.any() and not fates.all():
@@ -678,7 +720,8 @@ def _verify_dropout(trial: Trial) -> None:
             if len(differ) > 500 and not differ.any():
                 raise Wrong(*words)
     if is_unlikely(fates, p):
-        headline = f"with p = {p}, you dropped {fates.sum()} of {len(fates)} ordinary tokens."
+        headline = f"with p = {p}, you dropped {fates.sum()} of {len(fates)} ordinary tokens"
+        headline += f" in {len(dropped)} calls." if len(dropped) > 1 else "."
         if p == 0 and fates.all():
             advice = "p is the chance of being dropped, not kept. Is your comparison reversed?"
             raise Wrong("inverted", headline, advice)

@@ -72,6 +72,19 @@ wrong("text-features", "length", "items")(truncating(add_special_tokens=False))
 wrong("text-features", "keys", "'label'")(lambda texts, labels, t, n: [t(text) for text in texts])
 
 
+@wrong("text-features", "length", "lacks 0")
+@features_by
+def pads_then_strips(tokenizer, text, n):
+    ids = tokenizer.encode(text, truncation=True, max_length=n, padding="max_length")
+    ids = [token for token in ids if token != tokenizer.pad_token_id]
+    return {"input_ids": ids, "attention_mask": [1] * len(ids)}
+
+
+wrong("text-features", "length", "140 items")(
+    features_by(lambda t, text, n: t(text, truncation=True, max_length=min(n, 128)))
+)
+
+
 # padding-collator
 
 right("padding-collator")(lambda t: with_padding(t, "longest", 512, 8))
@@ -107,6 +120,16 @@ wrong("padding-collator", "not-a-collator", "gives None")(lambda t: None)
 def resets_the_tokenizer(tokenizer):
     tokenizer.padding_side, tokenizer.pad_token = "right", "[PAD]"
     return closure(tokenizer)
+
+
+@wrong("padding-collator", "values", "Every 0 has become 3")
+def swaps_zeros_for_the_pad_id(tokenizer):
+    def collate(features):
+        batch = closure(tokenizer)(features)
+        batch["input_ids"][batch["input_ids"] == 0] = tokenizer.pad_token_id
+        return batch
+
+    return collate
 
 
 # token-collate
@@ -191,6 +214,27 @@ def extends_in_place(features, pad_id):
     return batch
 
 
+def ids_through(sentinel):
+    def token_collate(features, pad_id):
+        batch = pads_lists(features, sentinel)
+        batch["input_ids"][batch["input_ids"] == sentinel] = pad_id
+        return batch
+
+    return token_collate
+
+
+wrong("token-collate", "values", "Every 0 has become 9")(ids_through(0))
+wrong("token-collate", "values", "Every 1 has become 9")(ids_through(1))
+right("token-collate")(ids_through(-100))  # no token has a negative id
+
+
+@wrong("token-collate", "values", "Every 0 has become -100")
+def ignores_every_zero(features, pad_id):
+    batch = pads_lists(features, pad_id, label_pad=0)
+    batch["labels"][batch["labels"] == 0] = -100
+    return batch
+
+
 # seq2seq-batch
 
 
@@ -254,18 +298,16 @@ def replaces_the_pad_id(pairs, tokenizer):
     return batch
 
 
-@wrong("token-collate", "values", "Every 0 has become 9")
-def replaces_the_zeros(features, pad_id):
-    batch = pads_lists(features, 0)
-    batch["input_ids"][batch["input_ids"] == 0] = pad_id
-    return batch
-
-
-@wrong("token-collate", "values", "Every 0 has become -100")
-def ignores_every_zero(features, pad_id):
-    batch = pads_lists(features, pad_id, label_pad=0)
+@wrong("seq2seq-batch", "values", "Every 0 has become -100")
+def ignores_zeros_too(pairs, tokenizer):
+    batch = masks_the_targets(pairs, tokenizer)
     batch["labels"][batch["labels"] == 0] = -100
     return batch
+
+
+wrong("seq2seq-batch", "no-labels", "no `labels`")(
+    lambda p, t: t([source for source, _ in p], padding=True, return_tensors="pt")
+)
 
 
 # keeping-collator
@@ -326,7 +368,7 @@ def pops(collator, keep, features):
     return {**collator(features), **kept}
 
 
-@wrong("keeping-collator", "hoarded", "first batch")
+@wrong("keeping-collator", "second-batch", "first batch")
 def hoards(collator, keep):
     seen = []
 
@@ -337,6 +379,24 @@ def hoards(collator, keep):
     return collate
 
 
+def keeping_as(convert):
+    return keeping(
+        lambda c, k, f: {**c(without(f, k)), **{n: convert(v) for n, v in listed(f, k).items()}}
+    )
+
+
+wrong("keeping-collator", "not-a-list", "a tuple")(keeping_as(tuple))
+wrong("keeping-collator", "type", "should be")(
+    keeping_as(lambda values: [v.tolist() if torch.is_tensor(v) else v for v in values])
+)
+wrong("keeping-collator", "field-lost", "has gone")(
+    keeping(lambda c, k, f: {**c(without(f, " ".join(k))), **listed(f, k)})
+)
+wrong("keeping-collator", "second-batch", "the second batch")(
+    lambda c, k: partial(lambda seen, f: seen.setdefault(0, PopsFromCopies(c, k)(f)), {})
+)
+
+
 # token-dropout
 
 
@@ -344,11 +404,11 @@ def ordinary(ids, tokenizer):
     return ~torch.isin(ids, torch.tensor(tokenizer.all_special_ids))
 
 
-def dropout(draw=lambda ids, p: torch.rand(ids.shape) < p, may_drop=ordinary, filler=1):
+def dropout(draw=lambda ids, p: torch.rand(ids.shape) < p, may_drop=ordinary, filler=None):
     def collate(tokenizer, p, features):
         batch = with_padding(tokenizer)(features)
         ids = batch["input_ids"]
-        ids[draw(ids, p) & may_drop(ids, tokenizer)] = filler
+        ids[draw(ids, p) & may_drop(ids, tokenizer)] = filler or tokenizer.unk_token_id
         return batch
 
     return lambda tokenizer, p: partial(collate, tokenizer, p)
@@ -439,3 +499,5 @@ wrong("token-dropout", "wrong-rate", "torch.randn")(dropout(lambda i, p: torch.r
 wrong("token-dropout", "wrong-rate", "all_special_ids")(
     dropout(may_drop=lambda ids, tokenizer: ids > max(tokenizer.all_special_ids))
 )
+wrong("token-dropout", "not-unk", "which is 70")(dropout(filler=1))
+wrong("token-dropout", "special-dropped", "[0, 3]")(dropout(may_drop=lambda i, t: i > 4))
