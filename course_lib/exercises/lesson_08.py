@@ -7,6 +7,7 @@ from functools import partial
 from random import Random
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -39,14 +40,15 @@ def _odd_cases(rng: Random) -> Iterator[Inputs]:
     def x(*shape: int) -> Batch:
         return {"x": random_floats(rng, *shape)}
 
+    def pair(first: Batch, second: Batch) -> Batch:
+        return {"x": first["x"], "y": second["x"]}
+
     y = {"y": ints(1)}
     lists: list[list[Batch | None]] = [
         [x(2), x(2), x(3)],
         [x(3), x(2), x(2)],
         [x(2)],
         [x(2), {"x": ints([4, 2])}, x(2)],
-        [x(2), None, x(2)],
-        [None, None, x(2), None],
         [x(1) | y, x(1), x(1) | y],
         [x(1), x(1) | y, x(1)],
         [x(1), {"z": x(1)["x"]}, x(1)],
@@ -56,9 +58,20 @@ def _odd_cases(rng: Random) -> Iterator[Inputs]:
         [x(1), {}, x(1), {"x": x(1)["x"].double()}],
         # The commonest shape and the commonest dtype need not make the commonest form.
         [x(1), x(1), {"x": ints([1, 2])}, {"x": ints([1, 2, 3])}, {"x": ints([1, 2, 3, 4])}],
+        [x(1), {"x": ints([1]).int()}, x(1)],  # another dtype of the same size
+        [x(1) | y, x(2) | y, x(1) | y],
+        [{}, x(1), {}],
+        # The same keys, shapes and dtypes, but paired up differently.
+        [pair(x(1), x(2)), pair(x(1), x(2)), pair(x(2), x(1))],
+        [pair(x(), {"x": ints(1)}), pair({"x": ints(1)}, x()), pair(x(), {"x": ints(1)})],
+        # None comes after every other kind of fault, so that a failure here is about None.
+        [x(2), None, x(2)],
+        [None, None, x(2), None],
+        [None, x(3), x(2), x(2)],
+        [x(2), x(3), None, x(2), x(1)],
     ]
-    mixed = [x(2) for _ in range(9)] + [x(3), x(3), None]
-    for samples in [*lists, rng.sample(mixed, len(mixed))]:
+    odd = {rng.randint(2, 7), 8, 17}  # a set does not give these in rising order
+    for samples in [*lists, [x(3 if index in odd else 2) for index in range(18)]]:
         yield {"samples": samples}
 
 
@@ -106,13 +119,14 @@ ODD_SAMPLES = Exercise(
         ),
         Mistake(
             "none-mishandled",
-            "None is always odd, however many there are. It has no vote on the usual form, and it "
-            "still takes up an index.",
-            when=lambda t: isinstance(t.got, list) and None in t.inputs["samples"],
+            "Lists without None came out right. None is always odd, however many there are. It has "
+            "no vote on the usual form, and it still takes up an index.",
+            when=lambda t: None in t.inputs["samples"] and t.got == sorted(t.got),
         ),
         Mistake(
             "none-read",
-            "A sample can be None, which has no fields. Deal with it before you take its form.",
+            "That line met a None. If it is a sample, it has no fields: deal with it before you "
+            "take its form. If not, look for a call that returns nothing, as `.sort()` does.",
             raises="'NoneType' object",
         ),
         Mistake(
@@ -134,8 +148,17 @@ ODD_SAMPLES = Exercise(
 # skip-none
 
 
-def _refuse(samples: Any) -> Any:
-    raise RuntimeError("these samples cannot be collated")
+@dataclass(frozen=True)
+class _Refuses:
+    """A collate function that always raises."""
+
+    error: type[Exception]
+
+    def __repr__(self) -> str:
+        return f"<always raises {self.error.__name__}>"
+
+    def __call__(self, samples: Any) -> Any:
+        raise self.error("these samples cannot be collated")
 
 
 def _wrap(samples: Any) -> Batch:
@@ -147,8 +170,7 @@ def _wrap(samples: Any) -> Batch:
 
 
 _WRAPS = _Collator("gives {'batch': samples}, and raises on an empty list", _wrap)
-_REFUSES = _Collator("always raises RuntimeError", _refuse)
-_RAISED = "the RuntimeError from collate"
+_RAISED = "the error from collate"
 
 
 def _skip_cases(rng: Random) -> Iterator[Inputs]:
@@ -162,28 +184,33 @@ def _skip_cases(rng: Random) -> Iterator[Inputs]:
         [0, None, 2],
         [0, None],
         ["", [], None],
+        [],
+        [False, "None", None],
         [ints([1, 2]), None, ints([3, 4])],
+        [np.array([1, 2]), None],
         [{"x": 1, "y": None}, None],
         rng.sample(mixed, len(mixed)),
     ]
     for samples in lists:
         yield {"samples": samples, "collate": _WRAPS}
-    yield {"samples": [4, None], "collate": _REFUSES}
+    yield {"samples": [2, None, -2], "collate": _Collator("gives sum(samples)", sum)}
+    for error in (RuntimeError, IndexError, TypeError, ValueError, KeyError):
+        yield {"samples": [4, None], "collate": _Refuses(error)}
 
 
-def _skipped(samples: list[Any], collate: _Collator) -> Any:
-    if collate is _REFUSES:
+def _skipped(samples: list[Any], collate: _Collator | _Refuses) -> Any:
+    if isinstance(collate, _Refuses):
         return _RAISED
     kept = [sample for sample in samples if sample is not None]
     return collate(kept) if kept else None
 
 
-def _run_skip(answer: Any, samples: list[Any], collate: _Collator) -> Any:
-    if collate is not _REFUSES:
+def _run_skip(answer: Any, samples: list[Any], collate: _Collator | _Refuses) -> Any:
+    if not isinstance(collate, _Refuses):
         return answer(samples, collate)
     try:
         answer(samples, collate)
-    except RuntimeError:
+    except Exception:  # Raising another error in its place hides nothing.
         return _RAISED
     raise Wrong(
         "error-hidden",
@@ -202,37 +229,39 @@ SKIP_NONE = Exercise(
     mistakes=[
         Mistake(
             "empty-batch",
-            "Every sample was None, so nothing is left to collate. With small batches, or a folder "
-            "of broken files, that does happen. Return None.",
+            "collate was given an empty list. It should get every sample that is not None. Return "
+            "None if there are none: with small batches, or a folder of broken files, that does "
+            "happen.",
             raises="given an empty list",
         ),
         Mistake(
             "not-a-list",
-            "A collate function indexes its samples and takes their len, so it needs a list, not "
-            "a generator or a filter.",
+            "A collate function indexes its samples and takes their len, so it needs a list. Call "
+            "it once, on a list of all the samples that are kept.",
             raises="collate takes a list",
         ),
         Mistake(
             "none-kept",
-            "A None reached collate. If you remove items from a list while looping over it, the "
-            "loop skips some. Build a new list.",
+            "A None reached collate. Build a new list without them. Removing items from a list "
+            "while looping over it is not safe, since the loop skips some.",
             when=lambda t: any(sample is None for sample in t.got["batch"]),
         ),
         Mistake(
             "falsy-dropped",
             "0 is a real sample, but `if sample`, `any` and `filter(None, ...)` take it for "
             "nothing. Ask `is not None`.",
-            when=lambda t: 0 in t.inputs["samples"],
+            when=lambda t: 0 in t.inputs["samples"] and (t.got is None or 0 not in t.got["batch"]),
         ),
         Mistake(
             "batch-given-up",
-            "You return None though a sample is left. None is only for a batch with no samples.",
-            when=lambda t: t.got is None and sum(s is not None for s in t.inputs["samples"]) == 1,
+            "Your result is None, though a sample is left. None is only for a batch with no "
+            "samples. Otherwise return what collate gives, whatever that is.",
+            when=lambda t: t.got is None,
         ),
         Mistake(
             "refilled",
-            "You filled the gaps with other samples, which then count twice. Let the batch be "
-            "smaller.",
+            "collate got more samples than are left. Do not fill the gaps: a repeated sample would "
+            "count twice, and a made-up one is not data. Let the batch be smaller.",
             when=lambda t: len(t.got["batch"]) > len(t.expected["batch"]),
         ),
     ],
@@ -259,6 +288,15 @@ def _pad_and_convert(features: Features) -> Batch:
 _PADS = _Collator("pads input_ids and mask, and calls torch.tensor on each field", _pad_and_convert)
 
 
+def _wants_both_ends(features: Features) -> Features:
+    if ("start" in features[0]) != ("end" in features[0]):
+        raise LookupError("a span needs both of its ends")
+    return features
+
+
+_SPANS = _Collator("raises if it has only one of start and end", _wants_both_ends)
+
+
 def _field_cases(rng: Random) -> Iterator[Inputs]:
     def case(lengths: list[int], **columns: list[Any]) -> Inputs:
         columns["input_ids"] = random_rows(rng, lengths)
@@ -271,10 +309,15 @@ def _field_cases(rng: Random) -> Iterator[Inputs]:
     yield case([1, 2], text=["a", "b c"], label=[0, 1], author=["x", "y"])
     yield case([2, 1], mask=[[1, 1], [1]], pair=[[3, 4], [5, 6]])
     yield case([1, 1, 1], weight=[0.5, 1.0, None], row=[0, 1, 2])
+    yield case([1, 1, 1], weight=[0.5, None, 1.0])
     yield case([1] * 7, weight=[0.5] * 6 + [None])
     yield case([1, 1], extra=[[1], 2])
     yield case([2], tags=[[0, 1]])
     yield case([1, 2])
+    yield case([1, 2], id=["a", "b"], label=["yes", "no"], labels=[[0], [1, 2]])
+    first, second = case([1, 1], text=["a", "b"], author=["x", "y"])["features"]
+    yield {"features": [first, dict(reversed(second.items()))], "collate": _PADS}
+    yield case([2], start=[0], label=[1], end=[1]) | {"collate": _SPANS}
     name = f"note_{rng.randrange(100)}"
     yield case([3, 1], text=[1, 2], **{name: ["a", "b"]})
 
@@ -309,13 +352,14 @@ FAILING_FIELDS = Exercise(
         ),
         Mistake(
             "first-features-only",
-            "The one bad value can be in any feature. Give collate all of them.",
+            "One bad value is enough to make a field fail, and it can be in any feature. Only "
+            "collate can tell, and only if it gets all of them as they are.",
             when=lambda t: t.expected == ["weight"] and t.got == [],
         ),
         Mistake(
             "field-untried",
-            "A field that fails is missing. Try every field, wherever input_ids stands among them, "
-            "and give collate all the features together.",
+            "A field that fails is missing. Try every field, whatever its name and place, with "
+            "input_ids and nothing else. Give collate all the features together.",
             when=lambda t: isinstance(t.got, list) and set(t.got) < set(t.expected),
         ),
         Mistake(
@@ -328,7 +372,8 @@ FAILING_FIELDS = Exercise(
             "error-escaped",
             "That error came from collate, and is the very sign that you are looking for. Its type "
             "depends on the field, so catch Exception.",
-            raises="too many dimensions|real number|infer dtype|expected sequence|not a sequence",
+            raises="too many dimensions|real number|infer dtype|expected sequence|not a sequence"
+            "|both of its ends",
         ),
     ],
     hints=(
@@ -372,6 +417,8 @@ def _column_cases(rng: Random) -> Iterator[Inputs]:
     yield {"model": _Open(), "columns": ["pixels", "text"]}
     yield {"model": _Open(), "columns": ["weight", "mask", "weights"]}
     yield {"model": _Plain(), "columns": ["text", "loss", "input", "label_text", "author", "self"]}
+    yield {"model": _Plain(), "columns": ["ids", "Label", "labels", "Tensor", "input_ids_2"]}
+    yield {"model": _Open(), "columns": ["label"]}
     names = ["pixels", "input_ids", "labels", "attention_mask", "label", f"c{rng.randrange(99)}"]
     yield {"model": _Open(), "columns": rng.sample(names, len(names))}
 
@@ -393,8 +440,9 @@ REMOVED_COLUMNS = Exercise(
         ),
         Mistake(
             "forward-not-read",
-            "You remove a column that forward takes. The signature of the module itself is only "
-            "(*args, **kwargs): read that of model.forward, with its optional parameters.",
+            "You remove a column that forward takes. Every parameter of model.forward counts, the "
+            "optional and keyword-only ones too. The module's own signature, (*args, **kwargs), "
+            "names none of them.",
             when=lambda t: set(t.got) & set(t.inputs["model"].parameter_names),
         ),
         Mistake(
@@ -470,9 +518,22 @@ def _sorts_in_place(samples: Features) -> Batch:
     return _sound(samples)
 
 
-def _one_cell(key: str, row: int, column: int) -> Callable[[Features], Batch]:
+def _then(
+    change: Callable[[Features], Any], make: Callable[[Features], Any] = _sound
+) -> Callable[[Features], Any]:
+    """Makes its batch, and then changes the samples."""
+
+    def collate(samples: Features) -> Any:
+        batch = make(samples)
+        change(samples)
+        return batch
+
+    return collate
+
+
+def _one_cell(key: str, row: int, column: int, **options: Any) -> Callable[[Features], Batch]:
     def collate(samples: Features) -> Batch:
-        batch = _sound(samples)
+        batch = _sound(samples, **options)
         batch[key][row, column] += 1
         return batch
 
@@ -494,10 +555,11 @@ def _suspects() -> Iterator[_Suspect]:
     )
     yield from group(
         "padding",
-        "Padding with a real label counts in the loss. Look at every cell where the mask is 0.",
+        "Any label but -100 counts in the loss. Look at every cell where the mask is 0.",
         {
             "pads labels with 0": _with(labels=_zero_labels),
             "gives the last padded cell a label": _one_cell("labels", -1, -1),
+            "gives one padded cell of the first row a label": _one_cell("labels", 0, 2),
         },
     )
     yield from group(
@@ -509,6 +571,12 @@ def _suspects() -> Iterator[_Suspect]:
             "reverses the order of the samples": lambda samples: _sound(samples[::-1]),
             "alters one id in the last row": _one_cell("input_ids", -1, 0),
             "alters one label in the first row": _one_cell("labels", 0, 0),
+            "alters the last id of the longest row": _one_cell("input_ids", 1, -1),
+            "alters a real label of -100": _one_cell("labels", 1, 2),
+            "turns every label of 0 into -100": _with(
+                labels=lambda b: b["labels"].masked_fill(b["labels"] == 0, -100)
+            ),
+            "reverses each row": _each(lambda value: value.flip(1)),
             "cuts off the last column": _each(lambda value: value[:, :-1]),
             "gives a mask of all ones": _with(attention_mask=lambda b: b["attention_mask"] * 0 + 1),
             "moves the end of one row to the start of the next": lambda samples: _sound(
@@ -528,6 +596,19 @@ def _suspects() -> Iterator[_Suspect]:
             "pads on the left": partial(_sound, side="left"),
             "pads further than the longest row": partial(_sound, spare=2),
             "adds a list of names": _with(names=lambda b: ["a"] * len(b["labels"])),
+            "adds a tensor of lengths": _with(lengths=lambda b: b["attention_mask"].sum(1)),
+        },
+    )
+    yield from group(
+        "padding",
+        "Padding can be on either side of any row. Look at every cell where the mask is 0.",
+        {
+            "pads on the left, and gives the first cell a label": _one_cell(
+                "labels", 0, 0, side="left"
+            ),
+            "pads further, and gives a cell of the longest row a label": _one_cell(
+                "labels", 1, -1, spare=1
+            ),
         },
     )
     yield from group(
@@ -537,9 +618,15 @@ def _suspects() -> Iterator[_Suspect]:
     )
     yield from group(
         "changed",
-        "Give collate a deep copy, and compare that with the original before anything else. A "
-        "shallow copy shares its inner lists, so both would change together.",
-        {"pads the samples' own labels": _pads_in_place, "sorts its list": _sorts_in_place},
+        "Give collate a deep copy, and compare all of it with the original before anything else. "
+        "A shallow copy shares its inner lists, so both would change together.",
+        {
+            "pads the samples' own labels": _pads_in_place,
+            "sorts its list": _sorts_in_place,
+            "takes the last sample off its list": _then(list.pop),
+            "appends to the last sample's ids": _then(lambda s: s[-1]["input_ids"].append(0)),
+            "adds a key to a sample": _then(lambda s: s[1].update(length=4)),
+        },
     )
     yield from group(
         "fields",
@@ -548,6 +635,11 @@ def _suspects() -> Iterator[_Suspect]:
         {
             "gives a tuple": lambda samples: tuple(_sound(samples).values()),
             "leaves the labels as lists": _with(labels=lambda b: b["labels"].tolist()),
+            "leaves the mask as lists": _with(
+                attention_mask=lambda b: b["attention_mask"].tolist()
+            ),
+            "gives the ids as a NumPy array": _with(input_ids=lambda b: b["input_ids"].numpy()),
+            "gives None": lambda samples: None,
             **{f"gives no {k}": _without(k) for k in ("attention_mask", "labels", "input_ids")},
         },
     )
@@ -559,6 +651,9 @@ def _suspects() -> Iterator[_Suspect]:
             "drops the last sample": _each(lambda value: value[:-1]),
             "repeats the batch": _each(lambda value: value.repeat(2, 1)),
             "gives [B, 1, T]": _each(lambda value: value[:, None]),
+            "gives [B, T, 1]": _each(lambda value: value[..., None]),
+            "gives the first column, as [B]": _each(lambda value: value[:, 0]),
+            "gives narrower ids": _with(input_ids=lambda b: b["input_ids"][:, :-1]),
             "gives narrower labels": _with(labels=lambda b: b["labels"][:, :-1]),
             "gives a narrower mask": _with(attention_mask=lambda b: b["attention_mask"][:, :-1]),
         },
@@ -573,9 +668,21 @@ def _suspects() -> Iterator[_Suspect]:
             )
         },
     )
+    yield from group(
+        "changed",
+        "This one breaks two promises. Name the earlier, which comes first in the table.",
+        {"empties its list, and gives no labels": _then(list.clear, _without("labels"))},
+    )
 
 
 def _validator_cases(rng: Random) -> Iterator[Inputs]:
+    # Plain samples first, so that a later false alarm is due to what is new in its case.
+    moral = "There is nothing unusual here. Find the test that fails, and print what it compares."
+    samples = [
+        {"input_ids": [5, 6], "labels": [1, 2]},
+        {"input_ids": [7, 8, 9], "labels": [3, 1, 4]},
+    ]
+    yield {"collate": _Suspect("pads on the right with 0", _sound, "ok", moral), "samples": samples}
     for suspect in _suspects():
         first, second, third = random_rows(rng, [1, 4, 1])
         samples = [
@@ -591,19 +698,25 @@ def _validator_cases(rng: Random) -> Iterator[Inputs]:
         yield {"collate": _Suspect("pads when it must", _sound, "ok", moral), "samples": samples}
 
 
+_VERDICTS = ("changed", "fields", "shape", "rows", "padding", "ok")
+
+
 def _verify_verdict(trial: Trial) -> None:
     suspect, got = trial.inputs["collate"], trial.got
-    if not isinstance(got, str):
+    if not isinstance(got, str) or got not in _VERDICTS:
         advice = 'Return one string: the name of the first broken promise, or "ok".'
         raise Wrong("not-a-name", f"your validator returned {brief(got)}.", advice)
     if got != suspect.verdict:
         is_sound = suspect.verdict == "ok"
         truth = "keeps every promise" if is_sound else f'should get "{suspect.verdict}"'
-        raise Wrong(
-            "false-alarm" if is_sound else f"missed-{suspect.verdict}",
-            f'this collator {truth}, but your validator says "{got}".',
-            suspect.moral,
-        )
+        headline = f'this collator {truth}, but your validator says "{got}".'
+        if is_sound:
+            raise Wrong("false-alarm", headline, suspect.moral)
+        # The validator stopped at an earlier test, so the right one may be sound.
+        if _VERDICTS.index(got) < _VERDICTS.index(suspect.verdict):
+            advice = f'It keeps the promise "{got}". Does your test ask for more than the table?'
+            raise Wrong("false-alarm", headline, advice)
+        raise Wrong(f"missed-{suspect.verdict}", headline, suspect.moral)
 
 
 VALIDATE_COLLATOR = Exercise(
@@ -614,9 +727,9 @@ VALIDATE_COLLATOR = Exercise(
     mistakes=[
         Mistake(
             "trusts-the-batch",
-            "A validator has to survive the batches that it is meant to catch. Test the promises "
-            "in order, so that each can rely on those before it.",
-            raises="^KeyError|^IndexError|tuple indices|'(tuple|list)' object has no attribute",
+            "A validator has to survive any batch, sound or broken. What does that line take for "
+            "granted? Test the promises in order, so that each can rely on those before it.",
+            raises="^KeyError|^IndexError|tuple indices|'(tuple|list|NoneType)' object ",
         ),
     ],
     hints=(

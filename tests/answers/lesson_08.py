@@ -1,13 +1,14 @@
 import contextlib
 import copy
 import inspect
+import operator
 import pickle
 from collections import Counter
 from collections.abc import Mapping
 
 import torch
 
-from tests.answers import equivalent, right, wrong
+from tests.answers import right, wrong
 
 # odd-samples
 
@@ -75,6 +76,23 @@ def looks_at_x(samples):
     return [index for index, form in enumerate(forms) if form != usual]
 
 
+for form in [
+    lambda s: (frozenset(s), *sorted(str((v.shape, v.dtype)) for v in s.values())),
+    lambda s: (*sorted((k, v.shape) for k, v in s.items()), frozenset(v.dtype for v in s.values())),
+    lambda s: frozenset((k, v.shape, v.element_size()) for k, v in s.items()),
+    lambda s: (frozenset(s), *max([(k, v.shape, v.dtype) for k, v in s.items()], default=())),
+]:
+    wrong("odd-samples", "length", "Yours lacks")(survey(form))
+wrong("odd-samples", "values", "should be")(lambda samples: list(set(survey()(samples))))
+wrong("odd-samples", "length", "should have 1 item")(lambda s: survey()([x or None for x in s]))
+
+
+@wrong("odd-samples", "none-mishandled", "takes up an index")
+def numbers_the_dicts_alone(samples):
+    gaps = [index for index, sample in enumerate(samples) if sample is None]
+    return sorted(gaps + survey()([sample for sample in samples if sample is not None]))
+
+
 # skip-none
 
 
@@ -129,6 +147,28 @@ def wants_two(samples, collate):
     return collate(kept) if len(kept) > 1 else None
 
 
+@wrong("skip-none", "error-hidden", "IndexError")
+def lets_collate_find_it_empty(samples, collate):
+    with contextlib.suppress(IndexError):
+        return collate(present(samples))
+
+
+@right("skip-none")
+def raises_its_own_error(samples, collate):
+    try:
+        return tests_first(samples, collate)
+    except Exception as error:
+        raise ValueError("a bad batch") from error
+
+
+wrong("skip-none", "batch-given-up", "whatever that is")(lambda s, c: tests_first(s, c) or None)
+wrong("skip-none", "raised", "ambiguous")(
+    lambda s, c: tests_first([x for x in s if x != None], c)  # noqa: E711
+)
+wrong("skip-none", "empty-batch", "an empty list")(lambda s, c: c([x for x in s if s is None]))
+wrong("skip-none", "batch-given-up", "a sample is left")(lambda s, c: None if None in s else c(s))
+
+
 # failing-fields
 
 
@@ -163,10 +203,6 @@ wrong("failing-fields", "error-escaped", "catch Exception")(
     lambda f, c: [key for key in f[0] if raises(c, f, [key, "input_ids"], ValueError)]
 )
 wrong("failing-fields", "values", "author")(lambda f, c: sorted(tries_the_ids_too(f, c)))
-equivalent(
-    "failing-fields",
-    "for key in [key for key in features[-1] if key != 'input_ids']:",
-)
 
 
 @wrong("failing-fields", "first-features-only", "any feature")
@@ -183,6 +219,26 @@ def tries_three(features, collate):
 
 wrong("failing-fields", "field-untried", "every field")(
     lambda f, c: [key for key in tries_the_ids_too(f, c) if key != next(iter(f[0]))]
+)
+wrong("failing-fields", "values", "should be")(lambda f, c: tries_the_ids_too(f[::-1], c))
+wrong("failing-fields", "field-untried", "every field")(
+    lambda f, c: [key for key in tries_the_ids_too(f, c) if key not in "input_ids"]
+)
+wrong("failing-fields", "field-untried", "every field")(
+    lambda f, c: [key for key in tries_the_ids_too(f, c) if key not in ("label", "labels")]
+)
+wrong("failing-fields", "field-untried", "every field")(
+    lambda f, c: tries_the_ids_too(f, c) if raises(c, f, f[0]) else []
+)
+wrong("failing-fields", "first-features-only", "any feature")(
+    lambda f, c: tries_the_ids_too([f[0], f[-1]], c)
+)
+wrong("failing-fields", "error-escaped", "catch Exception")(
+    lambda f, c: [
+        key
+        for key in f[0]
+        if raises(c, f, [key, "input_ids"], (ValueError, TypeError, RuntimeError))
+    ]
 )
 
 
@@ -219,6 +275,15 @@ wrong("removed-columns", "kwargs-trusted", "saves nothing")(
 wrong("removed-columns", "length", "loss")(
     lambda m, c: all_but([*m.forward.__code__.co_varnames, *LABELS], c)
 )
+wrong("removed-columns", "length", "lacks 'ids'")(
+    lambda m, c: [name for name in by_argspec(m, c) if name not in "label label_ids"]
+)
+wrong("removed-columns", "length", "lacks 'Label'")(
+    lambda m, c: [name for name in c if by_argspec(m, [name.lower()])]
+)
+wrong("removed-columns", "forward-not-read", "keyword-only")(
+    lambda m, c: all_but(inspect.getfullargspec(m.forward).args[1:] + LABELS, c)
+)
 
 
 # validate-collator
@@ -233,13 +298,18 @@ def validator(
     compared=("input_ids", "labels"),
     real=lambda row, mask, size: row[mask.bool()],
     padding=lambda batch: batch["attention_mask"] == 0,
+    alike=operator.eq,
+    tensors=KEYS,
+    counts=lambda labels: labels != -100,
 ):
     def validate_collator(collate, samples):
         given = duplicate(samples)
         batch = collate(given)
-        if given != samples:
+        if not alike(given, samples):
             return "changed"
-        if not isinstance(batch, kind) or not all(torch.is_tensor(batch.get(k)) for k in KEYS):
+        if not isinstance(batch, kind) or not all(k in batch for k in KEYS):
+            return "fields"
+        if not all(torch.is_tensor(batch[key]) for key in tensors):
             return "fields"
         shape, *others = {batch[key].shape for key in KEYS}
         if others or len(shape) not in axes or shape[0] != len(samples):
@@ -248,7 +318,7 @@ def validator(
             for row, mask, sample in zip(batch[key], batch["attention_mask"], samples):
                 if real(row, mask, len(sample[key])).tolist() != sample[key]:
                     return "rows"
-        return "padding" if batch["labels"][padding(batch)].ne(-100).any() else "ok"
+        return "padding" if counts(batch["labels"][padding(batch)]).any() else "ok"
 
     return validate_collator
 
@@ -301,4 +371,34 @@ wrong("validate-collator", "false-alarm", "may be 0")(
 )
 wrong("validate-collator", "missed-padding", "counts in the loss")(lambda collate, samples: "ok")
 wrong("validate-collator", "not-a-name", "one string")(lambda collate, samples: True)
-wrong("validate-collator", "trusts-the-batch", "survive")(validator(kind=object))
+wrong("validate-collator", "trusts-the-batch", "survive")(validator(tensors=()))
+wrong("validate-collator", "trusts-the-batch", "survive")(validator(tensors=["labels"]))
+wrong("validate-collator", "not-a-name", "one string")(lambda collate, samples: "OK")
+wrong("validate-collator", "false-alarm", "nothing unusual")(
+    validator(real=lambda row, mask, size: row[mask])
+)
+wrong("validate-collator", "missed-padding", "-100")(validator(counts=lambda labels: labels >= 0))
+wrong("validate-collator", "missed-padding", "every cell")(
+    validator(padding=lambda b: (b["attention_mask"] == 0) & (b["attention_mask"].cumsum(1) > 0))
+)
+for alike in [
+    lambda given, samples: all(map(operator.eq, given, samples)),
+    lambda given, samples: [s["labels"] for s in given] == [s["labels"] for s in samples],
+    lambda given, samples: given[0] == samples[0] and len(given) == len(samples),
+]:
+    wrong("validate-collator", "missed-changed", "compare")(validator(alike=alike))
+
+
+@wrong("validate-collator", "missed-changed", "earlier")
+def looks_for_changes_last(collate, samples):
+    verdict = validator(alike=lambda given, samples: True)(collate, samples)
+    return by_assertions(collate, samples) if verdict in ("ok", "rows") else verdict
+
+
+@wrong("validate-collator", "false-alarm", "keeps the promise")
+def wants_rows_of_the_right_length(collate, samples):
+    batch, verdict = collate(copy.deepcopy(samples)), by_assertions(collate, samples)
+    lengths = [len(sample["labels"]) for sample in samples]
+    if verdict == "rows" and batch["attention_mask"].sum(1).tolist() != lengths:
+        return "shape"
+    return verdict
