@@ -65,17 +65,26 @@ def test_enough_answers_are_on_file(exercise):
     assert {mistake.name for mistake in exercise.mistakes} <= named, "a diagnosis is never tested"
 
 
+# Their texts speak of tokens, not of any ints, so an answer may rely on no id being negative.
+ONLY_TOKEN_IDS = {"token-collate"}
+
+
 @pytest.mark.parametrize(
-    "exercise",
-    [e for e in exercises().values() if "pad_id" in next(iter(e.cases(Random(0))))],
-    ids=label,
+    ("exercise", "sentinel"),
+    [
+        pytest.param(exercise, sentinel, id=f"{label(exercise)}-{sentinel}")
+        for exercise in exercises().values()
+        if "pad_id" in next(iter(exercise.cases(Random(0))))
+        for sentinel in ((0, 1) if exercise.id in ONLY_TOKEN_IDS else (0, 1, -1, -100))
+    ],
 )
-def test_a_real_zero_meets_another_pad_id(exercise):
-    """Or else padding with 0, and then replacing every 0 by pad_id, would pass."""
+def test_a_real_sentinel_meets_another_pad_id(exercise, sentinel):
+    """Or else padding with the sentinel, and then replacing every one by pad_id, would pass."""
 
     def has_both(case):
-        results = (tensors_in(exercise.expected(**each)) for each in (case, case | {"pad_id": 0}))
-        return any(not own.equal(other) and (own == 0).any() for own, other in zip(*results))
+        own = tensors_in(exercise.expected(**case))
+        other = tensors_in(exercise.expected(**case | {"pad_id": sentinel}))
+        return any(not a.equal(b) and (a == sentinel).any() for a, b in zip(own, other))
 
     assert any(map(has_both, exercise.cases(Random(0))))
 
