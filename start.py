@@ -21,9 +21,12 @@ if sys.version_info < (3, 11):
 
 import hashlib
 import os
+import platform
+import re
 import shutil
 import signal
 import subprocess
+import sysconfig
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
@@ -33,7 +36,9 @@ PYTHON = str(SCRIPTS / "python")
 PINS = ROOT / "constraints.txt"
 # pip cannot undo an install that was killed, so this file marks one as being under way.
 UNFINISHED = VENV / "unfinished"
-COMMANDS = ("start", "status", "check", "reset", "selftest", "build", "release", "grade")
+CPU_INDEX = "https://download.pytorch.org/whl/cpu"
+PATIENCE = 6  # seconds, for that index to answer
+COMMANDS = ("start", "status", "check", "reset", "update", "selftest", "build", "release", "grade")
 
 
 def fingerprint():
@@ -72,6 +77,64 @@ def install(title, arguments):
     UNFINISHED.unlink()
 
 
+def why_no_torch():
+    # type: () -> str
+    """What this machine is, if PyTorch publishes no build of the pinned version for it."""
+    if sys.platform == "darwin":
+        version = platform.mac_ver()[0]
+        if platform.machine() != "arm64":
+            return "an Intel Mac, or for an Intel build of Python on Apple silicon"
+        if version and int(version.split(".")[0]) < 14:
+            return "macOS %s. It needs macOS 14 or later" % version
+    elif sys.platform == "win32" and sysconfig.get_platform() != "win-amd64":
+        return "an ARM or 32-bit Python on Windows. It needs the x86-64 one"
+    return ""
+
+
+def pip_has_own_sources():
+    # type: () -> bool
+    """In its files or in the environment: pip lists both."""
+    listed = subprocess.run([PYTHON, "-m", "pip", "config", "list"], capture_output=True).stdout
+    return bool(re.search(b"(index-url|find-links|no-index)='[^']", listed))
+
+
+def has_nvidia_driver():
+    # type: () -> bool
+    return bool(shutil.which("nvidia-smi")) or os.path.exists("/proc/driver/nvidia/version")
+
+
+def can_reach(url):
+    # type: (str) -> bool
+    """In a process of its own, since a socket's timeout starts again for each address."""
+    fetch = "import sys, urllib.request; urllib.request.urlopen(sys.argv[1])"
+    try:
+        command = [sys.executable, "-c", fetch, url]
+        return subprocess.run(command, capture_output=True, timeout=PATIENCE).returncode == 0
+    except subprocess.TimeoutExpired:
+        return False
+
+
+def install_torch():
+    # type: () -> None
+    """torch goes first and alone, so that a build you have put there yourself is kept."""
+    if not any(VENV.rglob("torch-*.dist-info")) and not pip_has_own_sources():
+        if why_no_torch():
+            UNFINISHED.unlink(missing_ok=True)
+            sys.exit(
+                "\nPyTorch has no build for %s. docs/learners.md says how to use Colab or a "
+                "JupyterHub instead." % why_no_torch()
+            )
+        if sys.platform == "linux" and not has_nvidia_driver():
+            title = "No NVIDIA driver, so installing torch for the CPU (step 1 of 2)"
+            try:
+                if can_reach(CPU_INDEX + "/torch/"):
+                    return install(title, ["--no-deps", "--index-url", CPU_INDEX, "torch"])
+            except SystemExit:
+                pass
+            print("\nPyTorch's CPU build could not be fetched. The usual one is about 3 GB.")
+    install("Installing torch (step 1 of 2)", ["torch"])
+
+
 def set_up(with_test_tools):
     # type: (bool) -> None
     stamp = VENV / ("installed-dev" if with_test_tools else "installed")
@@ -86,8 +149,7 @@ def set_up(with_test_tools):
         UNFINISHED.touch()
         advice = "On Debian or Ubuntu, install the package python3-venv."
         run_step("Creating .venv", [sys.executable, "-m", "venv", str(VENV)], advice)
-    # torch goes first and alone, so that a build you have put there yourself is kept.
-    install("Installing torch (step 1 of 2)", ["torch"])
+    install_torch()
     project = ".[dev]" if with_test_tools else "."
     install("Installing JupyterLab and the workbook (step 2 of 2)", ["-e", project])
     for finished in {stamp, VENV / "installed"}:

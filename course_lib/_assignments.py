@@ -9,10 +9,11 @@ from typing import Any
 
 import torch
 
-from course_lib._lesson_files import NOTEBOOKS, code_cells, lesson_file, run_with_imports
+from course_lib._lesson_files import NOTEBOOKS, ROOT, code_cells, lesson_file, run_with_imports
 from course_lib.checking.compare import same
 from course_lib.checking.errors import summary
 from course_lib.checking.exercise import Exercise, Inputs
+from course_lib.course.saved_notebooks import retired_cells
 from course_lib.exercises import lessons
 
 CASES_FORMAT = 1
@@ -27,6 +28,7 @@ class Assignment:
     worked: dict[str, str] = field(default_factory=dict)  # the same, with the answers
     checks_file: str | None = None
     hidden_files: list[str] = field(default_factory=list)
+    retired: list[str] = field(default_factory=list)  # code cells of earlier handouts
 
     def exercises(self) -> list[Exercise]:
         if self.checks_file is None:
@@ -58,7 +60,14 @@ class Assignment:
 
 
 def built_in() -> list[Assignment]:
-    return [Assignment(lesson_file(NOTEBOOKS, n).stem, code_cells(NOTEBOOKS, n)) for n in lessons()]
+    return [
+        Assignment(
+            lesson_file(NOTEBOOKS, number).stem,
+            code_cells(NOTEBOOKS, number),
+            retired=[c["source"] for c in retired_cells(ROOT, number) if c["cell_type"] == "code"],
+        )
+        for number in lessons()
+    ]
 
 
 def _run_file(path: Path) -> dict[str, Any]:

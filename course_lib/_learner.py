@@ -1,6 +1,7 @@
 """What a learner calls in a notebook: checks, hints, solutions, questions and progress."""
 
 import os
+import re
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -8,7 +9,14 @@ from typing import Any
 
 from course_lib import exercises as course
 from course_lib._assignments import handout_exercises
-from course_lib._lesson_files import NOTEBOOKS, is_ours, outlines, run_answer, worked_source
+from course_lib._lesson_files import (
+    NOTEBOOKS,
+    code_cells,
+    is_ours,
+    outlines,
+    run_answer,
+    worked_source,
+)
 from course_lib._progress import STORE, is_learners_folder, read_progress, record_pass
 from course_lib.checking.diagnosis.error_site import place_of
 from course_lib.checking.exercise import Exercise
@@ -17,6 +25,7 @@ from course_lib.checking.verdict import RepairableVerdict, Verdict
 from course_lib.checking.wording import quoted_line
 from course_lib.display import messages, output
 from course_lib.display.progress import lesson_view, progress_view
+from course_lib.display.questions import show_questions
 
 _hints_taken: Counter[str] = Counter()
 _repairs: dict[str, str] = {}  # by exercise, for the answer that was judged last
@@ -76,11 +85,21 @@ def check(exercise_id: str, answer: Any) -> Verdict:
     verdict = judge(exercise_id, answer)
     if not verdict.passed and output.is_under_nbval():
         raise CheckNotPassed(verdict.message)
+    if verdict.passed and output.kernel() and _is_used_below(exercise_id):
+        more = "Run the `yours_or_worked` cell below: it now picks up your answer."
+        verdict = replace(verdict, message=f"{verdict.message}\n{more}")
     messages.show_verdict(verdict)
     is_test = "PYTEST_CURRENT_TEST" in os.environ
     if verdict.passed and not is_test and exercise_id not in from_assignments:
         _record(exercise_id)
     return verdict
+
+
+def _is_used_below(exercise_id: str) -> bool:
+    if exercise_id in from_assignments:
+        return False
+    cells = code_cells(NOTEBOOKS, course.lesson_of(course.exercises()[exercise_id]))
+    return any(re.search(rf'yours_or_worked\(\s*"{exercise_id}"', cell) for cell in cells.values())
 
 
 def _own_folder() -> Path:
@@ -157,19 +176,15 @@ def yours_or_worked(exercise_id: str, answer: Any) -> Any:
 
 
 def predict(question_id: str, *, static: bool = False) -> None:
-    """Ask what the next cell will do. `static=True` shows it without widgets."""
-    from course_lib.display.questions import show_questions
-
+    """Ask what the next cell will do. `static` makes no difference: questions use no widgets."""
     if question := _find("prediction", question_id, course.predictions()):
-        show_questions("Predict", [question], static)
+        show_questions("Predict", [question])
 
 
 def quiz(lesson: str, *, static: bool = False) -> None:
-    """Show the closing quiz of a lesson, such as "06". `static=True` shows it without widgets."""
-    from course_lib.display.questions import show_questions
-
+    """Show the closing quiz of a lesson, such as "06". `static` makes no difference."""
     if found := _find("lesson", str(lesson).zfill(2), course.lessons()):
-        show_questions("Quiz", found.quiz, static)
+        show_questions("Quiz", found.quiz)
 
 
 def explore(name: str, *, static: bool = False, **settings: Any) -> None:

@@ -28,16 +28,18 @@ class Outline:
     file: str
     title: str
     exercise_ids: tuple[str, ...]
+    edition: str  # changes whenever a cell does
 
 
 @cache
 def outlines() -> list[Outline]:
     found = []
     for path in sorted(NOTEBOOKS.glob("[0-9][0-9]_*.ipynb")):
-        cells = json.loads(path.read_bytes())["cells"]
+        notebook = json.loads(path.read_bytes())
+        cells, edition = notebook["cells"], notebook["metadata"]["workbook"].get("edition", "")
         title = "".join(cells[0]["source"]).partition("\n")[0].lstrip("# ").replace("`", "")
         ids = [c["id"].removeprefix("check-") for c in cells if c["id"].startswith("check-")]
-        found.append(Outline(path.name[:2], path.name, title, tuple(ids)))
+        found.append(Outline(path.name[:2], path.name, title, tuple(ids), edition))
     return found
 
 

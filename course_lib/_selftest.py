@@ -2,6 +2,7 @@
 
 import ast
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -12,6 +13,7 @@ from pathlib import Path
 
 DISTRIBUTION = "batching-workbook"
 KERNEL_SECONDS = 120
+_RESUME = "course_lib.learner.resume"
 _WIDGET_MANAGER = "@jupyter-widgets/jupyterlab-manager"
 
 
@@ -78,7 +80,10 @@ def kernel() -> str:
     try:
         reply = client.execute_interactive(
             "import course_lib, torch, ipywidgets",
-            user_expressions={"python": "__import__('sys').executable"},
+            user_expressions={
+                "python": "__import__('sys').executable",
+                "resumes": f"{_RESUME!r} in get_ipython().extension_manager.loaded",
+            },
             timeout=KERNEL_SECONDS,
             output_hook=lambda message: None,
         )["content"]
@@ -89,7 +94,10 @@ def kernel() -> str:
         cause = f'in the "python3" kernel, {reply["ename"]}: {reply["evalue"]}'
         raise Fault(cause, f"If nothing else here fails, it runs another Python. Run {mend}")
     python = ast.literal_eval(reply["user_expressions"]["python"]["data"]["text/plain"])
-    return f"starts, and imports course_lib, in {python}"
+    found = f"starts, and imports course_lib, in {python}"
+    if reply["user_expressions"]["resumes"]["data"]["text/plain"] != "True":
+        found += ". After a restart, run a lesson's cells from the top"
+    return found
 
 
 def widgets() -> str:
@@ -121,12 +129,9 @@ def device() -> str:
         chosen = pick_device()
     except ValueError as error:
         raise Fault(str(error), "Unset WORKBOOK_DEVICE, or set it to cpu") from None
-    try:
-        ones = torch.ones(2, 2, device=chosen)
-        (ones @ ones).sum().item()
-    except RuntimeError as error:
-        mend = "Update the GPU's driver, or set WORKBOOK_DEVICE=cpu"
-        raise Fault(f"torch cannot compute on {chosen}: {error}", mend) from None
+    is_listed = torch.cuda.is_available() or torch.backends.mps.is_available()
+    if is_listed and chosen.type == "cpu" and not os.environ.get("WORKBOOK_DEVICE"):
+        return "cpu, since the GPU that torch lists cannot compute"
     if not torch.cuda.is_available() and shutil.which("nvidia-smi"):
         return f"{chosen}. For your NVIDIA GPU, see pytorch.org/get-started/locally"
     return f"{chosen} computes"

@@ -12,6 +12,7 @@ from course_lib._progress import Progress, is_learners_folder, lessons_in, recor
 
 DEFAULT_FOLDER = Path("my-workbook")
 EARLIER = "earlier"
+_WITHOUT_NEWS = Path(__file__).parent / "learner" / "jupyter"
 
 
 def default_folder() -> Path:
@@ -31,13 +32,12 @@ def find_folder(named: Path | None) -> Path:
 
 
 def advice_on_next(folder: Path, progress: Progress) -> str:
-    """An update may add an exercise, and never touches the learner's copy."""
     if not (lesson := progress.next_lesson()) or not (folder / lesson.file).is_file():
         return ""
     if progress.left_in(lesson)[0].encode() in (folder / lesson.file).read_bytes():
         return ""
     return (
-        "\nYour copy is old or damaged, and lacks that exercise. "
+        "\nYour copy is damaged, or lacks that exercise. "
         f"`workbook reset {lesson.number}` gives you a new one, and keeps this one."
     )
 
@@ -69,12 +69,11 @@ def copy_missing_lessons(folder: Path) -> int:
 
 def reset_lesson(folder: Path, lesson: Outline) -> Path | None:
     """Moves the notebook and its progress to a new folder, which it returns, and copies it anew."""
-    if (above := folder.resolve().parent).name == EARLIER and lessons_in(above.parent):
-        raise ValueError(f"{folder} holds work that an earlier reset kept, so it is left alone.")
+    refuse_earlier_work(folder)
     notebook, blank = folder / lesson.file, (NOTEBOOKS / lesson.file).read_bytes()
     work = [notebook] if notebook.is_file() and notebook.read_bytes() != blank else []
     work += filter(os.path.exists, (record_file(folder, name) for name in lesson.exercise_ids))
-    kept = _new_folder(folder / EARLIER, f"{date.today()}_{lesson.number}") if work else None
+    kept = new_folder_for_earlier_work(folder, f"{date.today()}_{lesson.number}") if work else None
     for path in work:
         assert kept
         target = kept / path.relative_to(folder)
@@ -84,7 +83,15 @@ def reset_lesson(folder: Path, lesson: Outline) -> Path | None:
     return kept
 
 
-def _new_folder(parent: Path, name: str) -> Path:
+def refuse_earlier_work(folder: Path) -> None:
+    if (above := folder.resolve().parent).name == EARLIER and lessons_in(above.parent):
+        raise ValueError(
+            f"{folder} holds work that a reset or an update kept, so it is left alone."
+        )
+
+
+def new_folder_for_earlier_work(workbook: Path, name: str) -> Path:
+    parent = workbook / EARLIER
     names = itertools.chain([name], (f"{name}_{number}" for number in itertools.count(2)))
     folder = next(parent / name for name in names if not os.path.lexists(parent / name))
     folder.mkdir(parents=True)
@@ -94,7 +101,9 @@ def _new_folder(parent: Path, name: str) -> Path:
 def open_jupyterlab(folder: Path, progress: Progress) -> int:
     lesson = progress.next_lesson() or outlines()[0]
     command = [sys.executable, "-P", "-m", "jupyterlab", "--ip=localhost", "--allow-root"]
-    with subprocess.Popen([*command, lesson.file], cwd=folder) as server:
+    configs = filter(None, [os.environ.get("JUPYTER_CONFIG_PATH"), str(_WITHOUT_NEWS)])
+    environment = os.environ | {"JUPYTER_CONFIG_PATH": os.pathsep.join(configs)}
+    with subprocess.Popen([*command, lesson.file], cwd=folder, env=environment) as server:
         while True:
             try:
                 return server.wait()

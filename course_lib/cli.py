@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from course_lib._lesson_files import ROOT, find_lesson
-from course_lib._progress import read_progress
+from course_lib._progress import Progress, read_progress
 from course_lib._workspace import (
     DEFAULT_FOLDER,
     advice_on_next,
@@ -24,6 +24,21 @@ from course_lib._workspace import (
 from course_lib.display.output import print_safely
 from course_lib.display.progress import next_step, progress_view
 from course_lib.grading.options import Limits, Options
+from course_lib.learner.update import outdated_lessons, update
+
+_HOW_TO_RESUME = (
+    "To carry on, run your answer's cell and its check. For any other cell, first choose "
+    "Run → Run All Above Selected Cell."
+)
+
+
+def _advice(folder: Path, progress: Progress) -> str:
+    if numbers := [lesson.number for lesson in outdated_lessons(folder)]:
+        return (
+            f"\nThese lessons have a newer version: {', '.join(numbers)}. Yours still work. "
+            "`workbook update`, or `python3 start.py update`, carries your work into the new ones."
+        )
+    return advice_on_next(folder, progress)
 
 
 def _start(options: argparse.Namespace) -> int:
@@ -31,14 +46,16 @@ def _start(options: argparse.Namespace) -> int:
     copied, progress = copy_missing_lessons(folder), read_progress(folder)
     news = f"Copied {copied} new" if copied else "Kept all your"
     print_safely(f"{news} notebook{'s' * (copied != 1)} in {folder.resolve()}")
-    print_safely(next_step(progress) + advice_on_next(folder, progress))
+    print_safely(next_step(progress) + _advice(folder, progress))
+    if not copied or progress.passed:
+        print_safely(_HOW_TO_RESUME)
     return 0 if options.no_launch else open_jupyterlab(folder, progress)
 
 
 def _status(options: argparse.Namespace) -> int:
     progress = read_progress(folder := find_folder(options.folder))
     print_safely(f"In {folder.resolve()}\n")
-    print_safely(progress_view(progress).text + advice_on_next(folder, progress))
+    print_safely(progress_view(progress).text + _advice(folder, progress))
     return 0
 
 
@@ -58,8 +75,22 @@ def _reset(options: argparse.Namespace) -> int:
     folder = find_folder(options.folder or (beside if beside != Path() else None))
     if kept := reset_lesson(folder, lesson):
         print_safely(f"Your work and its progress are kept in {kept}")
-    print_safely(f"{folder / lesson.file} is fresh. If it is open, reload it from disk.")
+    print_safely(
+        f"{folder / lesson.file} is fresh. Only the saved file is kept: if the lesson is open with "
+        "changes that you want, save it under another name now. Then reload it from disk, and "
+        "restart the kernel, which still holds your old answers."
+    )
     return 0
+
+
+def _update(options: argparse.Namespace) -> int:
+    steps = []
+    for went_well, line in update(folder := find_folder(options.folder)):
+        print_safely(line)
+        steps.append(went_well)
+    if not steps:
+        print_safely(f"The lessons in {folder.resolve()} are up to date.")
+    return 0 if all(steps) else 1
 
 
 def _selftest(options: argparse.Namespace) -> int:
@@ -196,6 +227,10 @@ def _parser() -> argparse.ArgumentParser:
     reset.add_argument("lesson", metavar="LESSON", help="its number or its file")
     reset.add_argument("folder", nargs="?", type=_path, metavar="DIR", help=own_folder)
     reset.set_defaults(run=_reset)
+
+    update = commands.add_parser("update", help="carry your work into the current lessons")
+    update.add_argument("folder", nargs="?", type=_path, metavar="DIR", help=own_folder)
+    update.set_defaults(run=_update)
 
     selftest = commands.add_parser("selftest", help="check the installation")
     selftest.set_defaults(run=_selftest)

@@ -7,8 +7,8 @@ import ast
 import copy
 import sys
 
-from course_lib import judge
 from course_lib._lesson_files import run_answer, worked_source
+from course_lib.checking.judging import FOR_THE_STATUS, judge_exercise
 from course_lib.exercises import lesson_of, lessons
 from tests.answers import EQUIVALENT
 
@@ -101,7 +101,7 @@ def survivors(exercise):
         except Exception:
             continue  # The learner would see this in the answer's own cell.
         tried += 1
-        verdict = judge(exercise.id, answer)
+        verdict = judge_exercise(exercise, answer, effort=FOR_THE_STATUS)
         assert verdict.mistake != "checker-fault", f"{description}\n{verdict}"
         if verdict.passed:
             passing.add(description)

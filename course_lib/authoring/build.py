@@ -13,6 +13,7 @@ from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError
 
 from course_lib.authoring.source import SourceError, notebooks_from
+from course_lib.course.saved_notebooks import read_notebook, retire
 from course_lib.display.output import WIDGET_VIEW
 from course_lib.exercises import lessons
 
@@ -64,6 +65,9 @@ def build(root: Path, numbers: Sequence[str] = (), force: bool = False) -> Itera
         targets = list(_targets(root, source))
         if not (force or numbers) and all(_is_current(*target) for target in targets):
             continue
+        path, blank = targets[0]
+        if path.is_file():  # Learners' copies hold the cells that are about to go.
+            retire(root, source.name[:2], read_notebook(path)["cells"], blank.cells)
         # Written before they are run, because `solution` reads its answers from that file.
         for path, notebook in targets:
             _write(path, notebook)

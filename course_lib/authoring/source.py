@@ -15,8 +15,8 @@ import jupytext
 from nbformat import v4
 
 from course_lib.checking.exercise import Exercise
+from course_lib.course.saved_notebooks import FORMAT
 
-FORMAT_VERSION = 1
 IGNORE_OUTPUT = "nbval-ignore-output"
 INSTALLED_CELL = "is-installed"
 _IS_INSTALLED = """\
@@ -52,10 +52,12 @@ def notebooks_from(path: Path, exercises: Mapping[str, Exercise]) -> tuple[Any, 
             )
         if used[exercise_id] != 1:
             raise SourceError(f"{path.name}: {exercise_id!r} has {used[exercise_id]} answer cells.")
-    return (
-        _notebook(path, cells, exercises, with_answers=False),
-        _notebook(path, cells, exercises, with_answers=True),
-    )
+    blank = _notebook(path, cells, exercises, with_answers=False)
+    solved = _notebook(path, cells, exercises, with_answers=True)
+    edition = hashlib.sha256(repr([(c.id, c.source) for c in blank.cells]).encode()).hexdigest()
+    for notebook in (blank, solved):
+        notebook.metadata.workbook.edition = edition[:12]
+    return blank, solved
 
 
 def _notebook(path: Path, cells: Any, exercises: Mapping[str, Exercise], with_answers: bool) -> Any:
@@ -86,7 +88,7 @@ def _notebook(path: Path, cells: Any, exercises: Mapping[str, Exercise], with_an
     metadata = {
         "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
         "language_info": {"name": "python"},
-        "workbook": {"format": FORMAT_VERSION, "lesson": path.stem},
+        "workbook": {"format": FORMAT, "lesson": path.stem},
     }
     return v4.new_notebook(cells=made, metadata=metadata)
 

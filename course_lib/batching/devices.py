@@ -2,6 +2,8 @@
 
 import copy
 import dataclasses
+import functools
+import logging
 import os
 from collections.abc import Mapping, MutableMapping
 from typing import Any
@@ -11,7 +13,10 @@ from torch.nn.utils.rnn import PackedSequence
 
 
 def pick_device() -> torch.device:
-    """The device named by WORKBOOK_DEVICE if it is set; else CUDA, then MPS, then the CPU."""
+    """The device named by WORKBOOK_DEVICE if it is set; else CUDA, then MPS, then the CPU.
+
+    A GPU that is listed but cannot compute is passed over, with a warning that says why.
+    """
     if name := os.environ.get("WORKBOOK_DEVICE", "").strip().lower():
         try:
             torch.empty(0, device=name)
@@ -20,10 +25,27 @@ def pick_device() -> torch.device:
             raise ValueError(
                 f"WORKBOOK_DEVICE is {name!r}, which is not usable: {reason}"
             ) from None
-        return torch.device(name)
-    if torch.cuda.is_available():
-        return torch.device("cuda")
-    return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+    elif torch.cuda.is_available():
+        name = "cuda"
+    else:
+        name = "mps" if torch.backends.mps.is_available() else "cpu"
+    return torch.device(name if name == "cpu" or _computes(name) else "cpu")
+
+
+@functools.cache
+def _computes(name: str) -> bool:
+    """torch lists a GPU that is too old for its build, and raises only at the first operation."""
+    try:
+        (torch.ones(1, device=name) + 1).item()
+    except Exception as error:
+        logging.getLogger("course_lib").warning(
+            "Using the CPU, because torch lists %s but cannot compute there: %s\n"
+            "An older GPU needs another build of torch: see pytorch.org/get-started/locally",
+            name,
+            str(error).partition("\n")[0],
+        )
+        return False
+    return True
 
 
 def to_device(batch: Any, device: torch.device | str, *, non_blocking: bool = False) -> Any:

@@ -119,9 +119,8 @@ def _diagnosed(
     if failure.open_to_diagnosis and not holds_more_than(failure.trial.got, LARGE):
         every = _with_the_rest(tried, rest, search_until if effort.seconds else math.inf)
         mistake = known_mistake(exercise, failure, every)
-    found = Findings()
-    if effort.runs_again and wrong.mistake != "borrowed":
-        found = look_into(exercise, answer, tried, cases, search_until)
+    may_run = effort.runs_again and wrong.mistake != "borrowed"
+    found = look_into(exercise, answer, tried, cases, search_until if may_run else None)
     advice = mistake.advice if mistake else wrong.advice
     if found.is_slip and not (mistake and mistake.gives):
         # A slip was seen to happen. Advice that rests on one result might only have applied.

@@ -130,7 +130,10 @@ def _shape_symptom(expected: torch.Tensor, got: torch.Tensor) -> tuple[str, str]
 
 def _value_symptom(expected: torch.Tensor, got: torch.Tensor, tolerance: float) -> tuple[str, str]:
     if got.is_floating_point() and expected.isfinite().all() and not got.isfinite().all():
-        return "not-finite", "Look for a division by zero, or for 0 * inf, which is nan."
+        return (
+            "not-finite",
+            "Yours holds nan or inf, as 0 / 0, 0 * inf or a softmax of only -inf gives.",
+        )
     if expected.numel() > 1:
         is_mask = bool(
             ((expected == 0) | (expected == 1)).all() and ((got == 0) | (got == 1)).all()

@@ -129,7 +129,10 @@ def _grid_html(grid: Grid, widths: list[int]) -> str:
         return tiles.tile(_marked(cell), _SET if is_set else _STYLES[cell.role], width)
 
     rows = (map(tile, row, widths) for row in grid.rows)
-    return tiles.block(grid.name, grid.summary + _left_out(grid), rows)
+    # Padded on the left, the first columns of a short row hold nothing of it.
+    at_end = any(row[0].role != "real" and row[-1].role == "real" for row in grid.rows if row)
+    at_end = at_end and not grid.columns_left_out and len(widths) > 8
+    return tiles.block(grid.name, grid.summary + _left_out(grid), rows, at_end)
 
 
 def _as_html(grids: list[Grid]) -> str:

@@ -1,5 +1,6 @@
 """Explorers: a few controls above a view that is drawn again whenever one of them moves."""
 
+import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,6 +9,12 @@ from course_lib.display import output
 from course_lib.display.output import View
 
 Settings = dict[str, Any]
+# With no kernel, JupyterLab puts an error in the place of a widget.
+_HIDE_DEAD_WIDGET = (
+    "<style>.jp-OutputArea:has(.{}) "
+    f'[data-mime-type="{output.WIDGET_VIEW}"]:not(:has(*))'
+    "{{display:none}}</style>"
+)
 
 
 @dataclass(frozen=True)
@@ -75,21 +82,30 @@ def settled(explorer: Explorer, wanted: Settings) -> Settings:
 
 
 def show_explorer(explorer: Explorer, settings: Settings, static: bool) -> None:
+    """The widget dies with its kernel, so a still picture is shown too, which the widget hides."""
     view = explorer.draw(**settings)
     given = ", ".join(f"{name}={value!r}" for name, value in settings.items())
-    note = f"Drawn without controls. To change it, give `explore` other settings than `{given}`."
-    still = replace(view, html=view.html and view.html + output.paragraph(note))
-    is_live = output.kernel() and not static
-    still.show(as_widget(explorer, settings, view) if is_live else None)
+    if static or not output.kernel():
+        note = (
+            f"Drawn without controls. To change it, give `explore` other settings than `{given}`."
+        )
+        return replace(view, html=view.as_html() + output.paragraph(note)).show()
+    still = f"workbook-still-{zlib.crc32(f'{explorer.title}{given}'.encode(errors='replace')):x}"
+    widget = as_widget(explorer, settings, view, f"<style>.{still}{{display:none}}</style>")
+    output.show_widget(f"Explore. {explorer.title}", widget)
+    note = "This is a still picture. Run the cell to wake its controls."
+    html = f'<div class="{still}">{view.as_html()}{output.paragraph(note)}</div>'
+    replace(view, html=html + _HIDE_DEAD_WIDGET.format(still)).show()
 
 
-def as_widget(explorer: Explorer, settings: Settings, first: View) -> Any:
+def as_widget(explorer: Explorer, settings: Settings, first: View, style: str = "") -> Any:
     import ipywidgets as widgets
 
     inputs: dict[str, Any] = {}
     for name, control in explorer.controls.items():
         inputs[name] = _input(control, settings[name], {key: settings[key] for key in inputs})
-    canvas = widgets.HTML(_as_html(first))
+    # A widget is as wide as its content unless it is told otherwise, and then cuts it off.
+    canvas = widgets.HTML(_as_html(first), layout=widgets.Layout(width="100%", margin="0"))
     is_drawing = False
 
     def redraw(_: Any) -> None:
@@ -113,7 +129,7 @@ def as_widget(explorer: Explorer, settings: Settings, first: View) -> Any:
     for widget in inputs.values():
         widget.observe(redraw, "value")
     title = widgets.HTML(
-        output.panel(f"<b>Explore.</b> {output.prose(explorer.title)}", output.BLUE)
+        output.panel(f"<b>Explore.</b> {output.prose(explorer.title)}", output.BLUE) + style
     )
     bar = widgets.Box(list(inputs.values()), layout=widgets.Layout(flex_flow="row wrap"))
     return widgets.VBox([title, bar, canvas])
@@ -147,4 +163,4 @@ def _fit(slider: Any, options: Sequence[int]) -> None:
 
 
 def _as_html(view: View) -> str:
-    return f'<div style="line-height:1.45">{view.as_html()}</div>'
+    return f'<div style="line-height:1.45;white-space:normal">{view.as_html()}</div>'

@@ -31,18 +31,11 @@ class View:
         source = f"data:image/png;base64,{self.png}"
         return self.html or f'<img style="max-width:100%" alt="{escape(self.alt)}" src="{source}">'
 
-    def show(self, widget: Any = None) -> None:
-        """A front end that can run `widget` shows that instead."""
+    def show(self) -> None:
         rich: dict[str, Any] = {"image/png": self.png} if self.png else {}
         # JupyterLab gives alt text only to a picture in HTML, whose bytes nbval would compare.
         if not (self.png and is_under_nbval()):
             rich["text/html"] = self.as_html()
-        if widget is not None:
-            rich[WIDGET_VIEW] = {
-                "model_id": widget.model_id,
-                "version_major": 2,
-                "version_minor": 0,
-            }
         show(self.text, rich, {"image/png": {"alt": self.alt}} if self.png else None)
 
 
@@ -64,6 +57,12 @@ def show(text: str, rich: dict[str, Any], metadata: dict[str, Any] | None = None
         display({"text/plain": text, **rich}, raw=True, metadata=metadata)
     else:
         print_safely(text)
+
+
+def show_widget(text: str, widget: Any) -> None:
+    """With a text of our own, since a widget's holds all of its state, and nbval compares it."""
+    view = {"model_id": widget.model_id, "version_major": 2, "version_minor": 0}
+    show(text, {WIDGET_VIEW: view})
 
 
 def print_safely(text: str) -> None:

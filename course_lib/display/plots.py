@@ -91,16 +91,16 @@ def plot_histogram(values: Sequence[float], *, title: str, xlabel: str) -> None:
 @cache
 def _padding_figure(panel_count: int) -> Figure:
     """Made once and laid out by hand. New figures would set off a slow garbage collection."""
-    figure = Figure(figsize=(8.4, 3.2))
-    spacing = {"left": 0.04, "right": 0.98, "top": 0.9, "bottom": 0.22, "wspace": 0.1}
+    figure = Figure(figsize=(5.4, 3.6))
+    spacing = {"left": 0.06, "right": 0.97, "top": 0.81, "bottom": 0.24, "wspace": 0.14}
     area: Any = {"values": [0], "edges": [0, 1], "orientation": "horizontal", "linewidth": 0}
     for axes in figure.subplots(1, panel_count, gridspec_kw=spacing):
         padding = axes.stairs(fill=True, facecolor="#eee", edgecolor="#999", hatch="///", **area)
         real = axes.stairs(fill=True, color=_STYLES[0][0], **area)
         axes.set(yticks=[], xlabel="tokens")
-        axes.xaxis.set_major_locator(MaxNLocator(3, integer=True))
+        axes.xaxis.set_major_locator(MaxNLocator(2, integer=True))
     names = ["real tokens", "padding"]
-    figure.legend([real, padding], names, loc="lower right", ncols=2, frameon=False, fontsize=9)
+    figure.legend([real, padding], names, loc="lower right", ncols=2, frameon=False, fontsize=11)
     return figure
 
 
@@ -114,9 +114,10 @@ def padding_view(panels: Mapping[str, tuple[np.ndarray, np.ndarray]], ylabel: st
             patch.set_data(widths, np.arange(len(widths) + 1))
         width = max(cells.max(), area / most_rows)
         axes.set(xlim=(0, width), ylim=(area / width, 0))
-        axes.set_title(title, loc="left", fontsize=9, y=1)
-    figure.axes[0].set_ylabel(ylabel, fontsize=8)
-    return _view(figure, f"Real tokens and padding, row by row. {'. '.join(panels)}.")
+        axes.set_title(title, loc="left", fontsize=12, y=1)
+    figure.axes[0].set_ylabel(ylabel, fontsize=11)
+    titles = ". ".join(title.replace("\n", " ") for title in panels)
+    return _view(figure, f"Real tokens and padding, row by row. {titles}.")
 
 
 def show_images(

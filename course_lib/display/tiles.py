@@ -21,17 +21,27 @@ def tile(text: object, style: str, width: int = 3, tag: str = "td") -> str:
     return f'<{tag} style="{_TILE};min-width:{width}ch;{style}">{html.escape(str(text))}</{tag}>'
 
 
-def block(title: str, detail: str, rows: Iterable[Iterable[str]]) -> str:
-    """A titled table of tiles. Blocks stand side by side while there is room."""
+def block(title: str, detail: str, rows: Iterable[Iterable[str]], at_end: bool = False) -> str:
+    """A titled table of tiles. Blocks stand side by side while there is room.
+
+    One that is too wide scrolls, and `at_end` has it start at its last column.
+    """
     lines = "".join(
         f'<tr style="background-color:transparent">{"".join(row) or tile("empty", LABEL)}</tr>'
         for row in rows
     )
+    table = (
+        '<table style="border-collapse:separate;border-spacing:2px;margin:2px 0;'
+        f'table-layout:auto;font-size:12px">{lines}</table>'
+    )
+    if at_end:
+        table = (
+            '<div style="display:flex;flex-direction:row-reverse;overflow-x:auto">'
+            f'<div style="flex:1 0 auto">{table}</div></div>'
+        )
     return (
         '<div style="display:inline-block;vertical-align:top;margin:0 18px 8px 0;max-width:100%;'
-        f'overflow-x:auto"><b>{html.escape(title)}</b> {html.escape(detail)}'
-        '<table style="border-collapse:separate;border-spacing:2px;margin:2px 0;'
-        f'table-layout:auto;font-size:12px">{lines}</table></div>'
+        f'overflow-x:auto"><b>{html.escape(title)}</b> {html.escape(detail)}{table}</div>'
     )
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from course_lib.checking.errors import summary
+from course_lib.checking.everyday_errors import in_plain_words
 from course_lib.doctor import survey
 from course_lib.doctor.leaves import (
     LABEL_NAMES,
@@ -52,7 +53,7 @@ def why_it_raised(samples: Sequence[Any], collate: Collate, error: Exception) ->
         or _failing_samples(samples, works)
         or _needs_conversion(samples, works)
         or _ragged_results(samples, collate)
-        or _unexplained(samples)
+        or _unexplained(samples, error)
     )
     said = " ".join(summary(error).split())
     raised = f" The collate function raised {said[:160]}{'...' * (len(said) > 160)}"
@@ -276,12 +277,14 @@ def _ragged_results(samples: Sequence[Any], collate: Collate) -> list[Finding]:
     return []
 
 
-def _unexplained(samples: Sequence[Any]) -> list[Finding]:
+def _unexplained(samples: Sequence[Any], error: Exception) -> list[Finding]:
     for path, column in columns(samples).items():
         sizes = shape(column[0]) or ()
         if name_of(path) == "input_ids" and len(sizes) == 2 and sizes[0] == 1:
             return [survey.extra_axis("error", path)]
     message = f"No one field or sample is to blame. Each sample {survey.layout(samples[0])}."
+    if meaning := in_plain_words(summary(error)):
+        message += f" {meaning[1]}"
     fix = (
         "Look at the collate function itself: it gets one list of samples, as `__getitem__` "
         "gave them."

@@ -11,7 +11,7 @@ from course_lib.display.batches import batch_view
 from course_lib.display.controls import Choice, Explorer, Slider, Text
 from course_lib.display.output import View
 
-MAX_LINES, MAX_CHARACTERS, MAX_COLUMNS = 6, 200, 32
+MAX_LINES, MAX_CHARACTERS = 6, 200
 _SPELT = "input_ids, as tokens"
 _TOKENIZERS = {
     "English": data.english_tokenizer,
@@ -34,12 +34,13 @@ def _tokenizer(name: str, side: str) -> Any:
 
 
 def _feature(collator: str, tokenizer: Any, number: int, line: str) -> dict[str, Any]:
-    source, arrow, target = line.partition("=>")
-    encoded = tokenizer(source)
+    if collator == "ForSeq2Seq":
+        source, arrow, target = line.partition("=>")
+        labels = tokenizer(target if arrow else source.split()[0])["input_ids"]
+        return {**tokenizer(source), "labels": labels}
+    encoded = tokenizer(line)
     if collator == "ForTokenClassification":
         return {**encoded, "labels": [-100 if w is None else w for w in encoded.word_ids()]}
-    if collator == "ForSeq2Seq":
-        return {**encoded, "labels": tokenizer(target if arrow else source.split()[0])["input_ids"]}
     return dict(encoded) if "LanguageModeling" in collator else {**encoded, "label": number}
 
 
@@ -59,7 +60,9 @@ def _batch_view(batch: Any, collator: str, tokenizer: Any) -> View:
     fields = {_SPELT: batch["input_ids"], **batch}
     # A target's padding is its own, even where it happens to be as wide as the inputs.
     masks = dict.fromkeys((_SPELT, "input_ids", "attention_mask"), batch["attention_mask"])
-    return batch_view(fields, masks, named, MAX_LINES, MAX_COLUMNS)
+    # Every column is drawn: with padding on the left, the first few may hold nothing else.
+    widest = max(value.shape[-1] for value in fields.values())
+    return batch_view(fields, masks, named, MAX_LINES, widest)
 
 
 def draw(sentences: str, collator: str, tokenizer: str, side: str, multiple: int) -> View:

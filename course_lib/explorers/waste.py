@@ -72,9 +72,9 @@ def draw(batch_size: int, pool_batches: int, width: int) -> View:
     }
     panels = {}
     for name, (real, cells, shown) in ways.items():
-        title = f"{name}: {1 - real.sum() / cells.sum():.0%} padding, {cells.sum():,} cells"
+        title = f"{name}:\n{1 - real.sum() / cells.sum():.0%} padding,\n{cells.sum():,} cells"
         panels[title] = real[:shown], cells[:shown]
-    return padding_view(panels, f"rows that hold the first {SHOWN} sentences")
+    return padding_view(panels, f"rows of {SHOWN} sentences")
 
 
 EXPLORER = Explorer(

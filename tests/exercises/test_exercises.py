@@ -6,7 +6,9 @@ import pytest
 import torch
 
 from course_lib import judge
+from course_lib._learner import verdict_on
 from course_lib._lesson_files import NOTEBOOKS, code_cells, run_answer, worked_source
+from course_lib.checking.judging import FOR_A_GRADE, FOR_THE_STATUS
 from course_lib.checking.nested import tensors_in
 from course_lib.exercises import exercises, lesson_of, lessons
 from tests.answers import EQUIVALENT, RIGHT, WRONG
@@ -49,7 +51,7 @@ def test_right_answer_passes(answer, seeds):
 @pytest.mark.parametrize("answer", WRONG, ids=label)
 def test_wrong_answer_is_told_its_own_mistake(answer, seeds):
     for seed in seeds:
-        verdict = judge(answer.exercise_id, answer.value, seed=seed)
+        verdict = verdict_on(answer.exercise_id, answer.value, FOR_THE_STATUS, seed)
         assert (verdict.status, verdict.mistake) == ("failed", answer.mistake), f"{seed}: {verdict}"
         assert answer.says in " ".join(verdict.message.split()), f"seed {seed}: {verdict}"
 
@@ -116,7 +118,7 @@ def test_nonsense_gets_a_verdict(exercise):
     ]
     returning = [lambda *inputs, result=result, **named: result for result in results]
     for answer in [*results, *returning, fails, lambda: 0, object, lambda *inputs, **named: inputs]:
-        verdict = judge(exercise.id, answer)
+        verdict = verdict_on(exercise.id, answer, FOR_A_GRADE)
         assert verdict.status == "failed", verdict
         assert "Traceback" not in verdict.message
 

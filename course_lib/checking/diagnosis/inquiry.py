@@ -42,17 +42,20 @@ def look_into(
     answer: Any,
     tried: Sequence[Attempt],
     cases: Sequence[Case],
-    search_until: float,
+    search_until: float | None,
 ) -> Findings:
-    """`tried` ends with the failure. Whatever goes wrong here, the verdict stands."""
+    """`tried` ends with the failure. Whatever goes wrong here, the verdict stands.
+
+    If `search_until` is None the answer is not run again. If it is past, no edit is tried.
+    """
     failure, found = tried[-1], Findings()
     error = failure.trial.error
     run = None
     with contextlib.suppress(Exception):
-        functions = functions_of(answer)
+        functions = [] if search_until is None else functions_of(answer)
         is_cheap = failure.seconds < _SLOW_CASE or isinstance(error, Endless)
         is_large = holds_more_than(failure.trial.got, LARGE) or reads_large_data(functions)
-        if functions and is_cheap and not is_large:
+        if search_until is not None and functions and is_cheap and not is_large:
             with notebook_data_copied(functions):
                 run = _examine(exercise, answer, tried, cases, Run(functions), search_until, found)
     with contextlib.suppress(Exception):

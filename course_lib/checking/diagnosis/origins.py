@@ -1,4 +1,4 @@
-"""Where what is wrong with a result first appeared: a nan, a dtype, a cut graph, a changed input."""
+"""Where what is wrong with a result first appeared: a nan, a dtype or a cut graph, say."""
 
 import ast
 from collections.abc import Callable, Iterator
@@ -96,9 +96,9 @@ def _cut_graph(run: Run, node: Any) -> str | None:
     )
     name = getattr(getattr(node, "func", node), "attr", "")
     cuts = name in ("item", "detach", "tolist", "tensor", "data", "numpy", "Tensor")
-    if cuts and is_number and not _has_gradient(value):
-        if any(map(_has_gradient, _operands(run, node))):
-            return f"{quoted(node)} keeps the values and cuts them from the graph."
+    had_gradient = any(map(_has_gradient, _operands(run, node)))
+    if cuts and is_number and had_gradient and not _has_gradient(value):
+        return f"{quoted(node)} keeps the values and cuts them from the graph."
     return None
 
 

@@ -61,7 +61,7 @@ def inverted_ints(run: Run, node: Any) -> str | None:
         return None
     operand = run.value(node.operand)
     if isinstance(operand, bool):
-        return f"{quoted(node.operand)} is a Python bool, and `~` makes -1 or -2 of it, not its opposite."
+        return f"{quoted(node.operand)} is a Python bool, and `~` makes -1 or -2 of it."
     if _is_int_mask(operand):
         return (
             f"{quoted(node.operand)} holds ints, and `~` flips their bits: 1 becomes -2, and 0 "
@@ -131,8 +131,8 @@ def no_axis(run: Run, node: Any) -> str | None:
         )
     if name == "squeeze" and (source.ndim - result.ndim > 1 or result.ndim == 0 < source.ndim):
         return (
-            f"A bare `squeeze()` removes every axis of size 1, so here {list(source.shape)} becomes "
-            f"{list(result.shape)}. Say which axis you mean."
+            f"A bare `squeeze()` removes every axis of size 1, so here {list(source.shape)} "
+            f"becomes {list(result.shape)}. Say which axis you mean."
         )
     return None
 
@@ -185,12 +185,12 @@ def one_object_twice(run: Run, node: Any) -> str | None:
         items = list(value.values()) if isinstance(value, dict) else value
         is_twice = isinstance(items, list) and len(items) > 1 and items[0] is items[1]
         parent = run.parents[node]
-        if is_twice and isinstance(items[0], _MUTABLE) and isinstance(parent, ast.Assign):
-            if _is_changed(run, parent.targets[0], depth=1):
-                return (
-                    f"{quoted(node)} repeats one object, and makes no copies. A change to one "
-                    "item is a change to all."
-                )
+        is_kept = is_twice and isinstance(items[0], _MUTABLE) and isinstance(parent, ast.Assign)
+        if is_kept and _is_changed(run, parent.targets[0], depth=1):
+            return (
+                f"{quoted(node)} repeats one object, and makes no copies. A change to one "
+                "item is a change to all."
+            )
     return None
 
 
@@ -309,7 +309,7 @@ def stripped_characters(run: Run, node: Any) -> str | None:
         return None
     (text, characters), _ = _arguments(run, node)
     lost = text.replace(run.value(node), "", 1)
-    if len(set(lost)) < len(lost) or len(lost) >= len(characters) > 1 and lost != characters:
+    if len(set(lost)) < len(lost) or (len(lost) >= len(characters) > 1 and lost != characters):
         return (
             f"`{_called(node)}` removes any of those characters, for as long as it meets them. So "
             f"{text!r} becomes {run.value(node)!r}."

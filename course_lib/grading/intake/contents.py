@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePath
 
+from course_lib.course.statements import Statement, statements
 from course_lib.grading.intake.files import File
 from course_lib.grading.intake.handouts import Handout
 from course_lib.grading.intake.notebooks import Notebook
-from course_lib.grading.intake.statements import Statement, statements
 from course_lib.grading.intake.store import Store
 from course_lib.grading.text import digest
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from course_lib._assignments import Assignment, built_in, hidden_cases
 from course_lib.checking.exercise import Exercise
 from course_lib.course.homework import Homework, beside_data
+from course_lib.course.statements import Statement, statements
 from course_lib.exercises import not_found
-from course_lib.grading.intake.statements import Statement, statements
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +37,8 @@ class Handout:
 
     @cached_property
     def _given_sources(self) -> set[str]:
-        return {squeezed(statement) for statement in self.given}
+        earlier = [s for cell in self.assignment.retired for s in statements(cell)]
+        return {squeezed(statement) for statement in [*self.given, *earlier]}
 
     def is_given(self, statement: Statement) -> bool:
         return squeezed(statement) in self._given_sources

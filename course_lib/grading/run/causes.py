@@ -7,7 +7,7 @@ from dataclasses import replace
 from importlib.util import find_spec
 
 from course_lib.checking.verdict import CHECKER_FAULT, Verdict
-from course_lib.grading.intake.statements import ANY_NAME, Statement
+from course_lib.course.statements import ANY_NAME, Statement
 from course_lib.grading.run.plan import needed_for
 
 # What goes wrong with the grader's machine for a while.

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
+from course_lib.course.statements import Statement
 from course_lib.grading.intake.contents import all_statements
 from course_lib.grading.intake.handouts import Handout
 from course_lib.grading.intake.notebooks import Notebook
-from course_lib.grading.intake.statements import Statement
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from course_lib import _learner
 from course_lib.checking.exercise import Exercise
 from course_lib.checking.judging import FOR_THE_STATUS, judge_exercise
 from course_lib.checking.verdict import CHECKER_FAULT, Verdict
-from course_lib.grading.intake.statements import LOADING_MAGICS
+from course_lib.course.statements import LOADING_MAGICS
 from course_lib.grading.run import worked
 
 VERDICT_FILE, JUDGE = ".verdict.json", "_workbook_judge"

@@ -20,9 +20,9 @@ from nbval import plugin as nbval
 
 from course_lib.checking.verdict import CHECKER_FAULT, Verdict
 from course_lib.course.homework import copy_into
+from course_lib.course.statements import Statement
 from course_lib.grading.intake.handouts import Handout
 from course_lib.grading.intake.notebooks import Notebook
-from course_lib.grading.intake.statements import Statement
 from course_lib.grading.run.causes import MACHINE_FAULT, Causes
 from course_lib.grading.run.kernels import Kernel, KernelLost, MachineFault
 from course_lib.grading.run.launcher import Launcher

@@ -1,0 +1,56 @@
+"""A lesson as a file: the learner's copy, and the cells that earlier versions of it had."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+FORMAT = 1
+RETIRED_FORMAT = 1
+Cell = dict[str, Any]
+
+
+def source_of(cell: Cell) -> str:
+    return "".join(cell["source"])
+
+
+def read_notebook(path: Path) -> dict[str, Any]:
+    """Raises OSError or ValueError unless it is one."""
+    try:
+        notebook = json.loads(path.read_bytes())
+        notebook["metadata"] = {**notebook.get("metadata", {})}
+        for cell in notebook["cells"]:
+            texts = cell["cell_type"], source_of(cell), cell.get("id", "")
+            if not all(isinstance(text, str) for text in texts):
+                raise TypeError("a cell's type or id is not text")
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+        raise ValueError(f"it is damaged, or is not a notebook ({error})") from None
+    return notebook
+
+
+def notebook_bytes(notebook: dict[str, Any]) -> bytes:
+    text = json.dumps(notebook, indent=1, sort_keys=True, ensure_ascii=False) + "\n"
+    return text.encode("utf-8", "backslashreplace")  # Half an emoji becomes its JSON escape.
+
+
+def _retired_file(root: Path, number: str) -> Path:
+    return root / "solutions" / "source" / "retired" / f"{number}.json"
+
+
+def retired_cells(root: Path, number: str) -> list[Cell]:
+    """Those that a learner's older copy may still hold, and that are not the learner's work."""
+    path = _retired_file(root, number)
+    return json.loads(path.read_bytes())["cells"] if path.is_file() else []
+
+
+def retire(root: Path, number: str, old: Sequence[Cell], new: Sequence[Cell]) -> None:
+    def plain(cells: Sequence[Cell]) -> list[Cell]:
+        return [{"id": c["id"], "cell_type": c["cell_type"], "source": source_of(c)} for c in cells]
+
+    known, current = retired_cells(root, number), plain(new)
+    cells = known + [cell for cell in plain(old) if cell not in known]
+    cells = [cell for cell in cells if cell not in current]
+    if cells != known:
+        path = _retired_file(root, number)
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(notebook_bytes({"format": RETIRED_FORMAT, "cells": cells}))
