@@ -1,6 +1,6 @@
 """Lesson 09: token labels."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from itertools import groupby, pairwise
 from random import Random
@@ -9,7 +9,7 @@ from typing import Any
 from torch import Tensor
 
 from course_lib.checking.cases import floats, ints, length_patterns
-from course_lib.checking.exercise import Exercise, Inputs, Lesson, Mistake, Question
+from course_lib.checking.exercise import Exercise, Inputs, Lesson, Mistake, Question, Trial
 
 WordIds = list[int | None]
 Batches = list[tuple[Tensor, Tensor]]
@@ -36,6 +36,8 @@ def _layouts(rng: Random) -> Iterator[tuple[WordIds, int]]:
     yield _word_ids([2, 2], 3, 1), 2
     yield _word_ids([]), 0
     yield _word_ids([rng.randint(1, 4) for _ in range(7)]), 7
+    # Above 256, equal ints need not be one object, and a tokenizer's are not.
+    yield [None, *map(int, ["299", "299", "300"]), None], 301
 
 
 def _labels(
@@ -58,7 +60,7 @@ def _renumbered(word_ids: WordIds) -> WordIds:
 _NONE_AS_INDEX = Mistake(
     "none-as-index",
     "A special token's word id is None, and it has no tag to look up. Test for None first.",
-    raises="NoneType",
+    raises="indices must be integers.*NoneType",
 )
 
 
@@ -77,6 +79,16 @@ def _by_position(word_ids: WordIds, tags: list[int]) -> list[int]:
     return [IGNORED, *tags, *[IGNORED] * len(word_ids)][: len(word_ids)]
 
 
+def _unless_repeated(keys: Sequence[Any], labels: list[int], first: Any = None) -> list[int]:
+    """The labels, but ignored wherever a key equals the one before it."""
+    steps = zip([first, *keys], keys, labels)
+    return [IGNORED if key == before else label for before, key, label in steps]
+
+
+def _on_every_piece(word_ids: WordIds, tags: list[int]) -> list[int]:
+    return _labels(word_ids, tags, lambda tag: tag)
+
+
 ALIGN_LABELS = Exercise(
     id="align-labels",
     cases=_align_cases,
@@ -86,7 +98,7 @@ ALIGN_LABELS = Exercise(
             "every-piece",
             "Later pieces carry the tag too, so a word of three pieces counts three times. Only "
             "the first piece gets it.",
-            gives=partial(_labels, later=lambda tag: tag),
+            gives=_on_every_piece,
         ),
         Mistake(
             "last-piece",
@@ -97,9 +109,7 @@ ALIGN_LABELS = Exercise(
         Mistake(
             "zero-filler",
             "0 is a real tag, so the model would be trained to give it there. Use -100.",
-            when=lambda t: any(
-                want == IGNORED and got == 0 for want, got in zip(t.expected, t.got)
-            ),
+            gives=lambda **case: [max(label, 0) for label in _labels(**case)],
         ),
         Mistake(
             "word-zero-lost",
@@ -123,12 +133,22 @@ ALIGN_LABELS = Exercise(
             "same-tag-merged",
             "Neighbouring words can have the same tag, and each still counts. Compare word ids, "
             "not tags.",
-            when=lambda t: t.inputs["tags"] == [4, 4, 4],
+            gives=lambda **case: _unless_repeated(_on_every_piece(**case), _labels(**case)),
         ),
         Mistake(
             "wrapped-round",
             "The first token has none before it. At position 0, `word_ids[i - 1]` is the last one.",
-            when=lambda t: t.inputs["word_ids"] == [0, 0] and t.got == [IGNORED, IGNORED],
+            gives=lambda word_ids, tags: _unless_repeated(
+                word_ids, _labels(word_ids, tags), first=word_ids[-1]
+            ),
+        ),
+        Mistake(
+            "compared-with-is",
+            "Yours is right until the word ids pass 256. That is what `is` does: it asks whether "
+            "two ints are one object, which only small ones always are. Compare them with `==`.",
+            gives=lambda word_ids, tags: _unless_repeated(
+                list(map(id, word_ids)), _on_every_piece(word_ids, tags)
+            ),
         ),
         _NONE_AS_INDEX,
     ],
@@ -156,6 +176,11 @@ def _spread_cases(rng: Random) -> Iterator[Inputs]:
     yield case(_word_ids([2, 2]), ["O", "B-place"], ["I-place", "O", "B-place"])
     mixed = ["B-time", "B-JOB-title", "O", "I-JOB-title", "I-time"]
     yield case(_word_ids([2, 2, 2]), ["B-JOB-title", "I-JOB-title", "B-time"], mixed)
+    # Kinds that begin or end like another, whichever comes first, and one that begins with a B.
+    for kinds in ["time", "timezone"], ["title", "job-title"], ["Book", "book"]:
+        alike = ["O", *(f"{letter}-{kind}" for kind in kinds for letter in "BI")]
+        for classes in alike, alike[::-1]:
+            yield case(_word_ids([2, 2]), [f"B-{kind}" for kind in kinds], classes)
     for word_ids, words in _layouts(rng):
         names = ["B-time", "B-JOB-title", *rng.choices(mixed, k=words)]
         yield case(word_ids, names[:words], rng.sample(mixed, len(mixed)))
@@ -167,6 +192,17 @@ def _spread(word_ids: WordIds, tags: list[int], classes: list[str]) -> list[int]
         return tag if name == "O" else classes.index("I" + name[1:])
 
     return _labels(word_ids, tags, later)
+
+
+def _next_id_assumed(step: Callable[[int, str], int]) -> Mistake:
+    return Mistake(
+        "next-id-assumed",
+        "You take the I- tag to be the next id after its B- tag. That holds for some data sets, "
+        "and fails in silence for others. Look it up by name.",
+        gives=lambda word_ids, tags, classes: _labels(
+            word_ids, tags, lambda tag: tag + step(tag, classes[tag])
+        ),
+    )
 
 
 SPREAD_LABELS = Exercise(
@@ -185,16 +221,13 @@ SPREAD_LABELS = Exercise(
             "Later pieces still have -100. This time they get a label too.",
             gives=lambda word_ids, tags, classes: _labels(word_ids, tags),
         ),
-        Mistake(
-            "next-id-assumed",
-            "You take the I- tag to be the next id after its B- tag. That holds for some data "
-            "sets, and fails in silence for others. Look it up by name.",
-            when=lambda t: t.inputs["classes"][0] == "I-place",
-        ),
+        _next_id_assumed(lambda tag, name: name.startswith("B-")),
+        _next_id_assumed(lambda tag, name: tag % 2),
         Mistake(
             "kind-altered",
-            "A kind's own name may hold a B or a hyphen. Change only the first letter of the tag.",
-            raises="^(ValueError: .*(not in list|to unpack)|KeyError: 'I-JO)",
+            "Print the name that you look up. Only a B- tag has an I- tag to find, and the two "
+            "differ in the first letter alone. A kind's own name may hold a B or a hyphen.",
+            raises="^(ValueError: .*(not in list|too many values to unpack)|KeyError: 'I-)",
         ),
         _NONE_AS_INDEX,
     ],
@@ -229,6 +262,9 @@ def _tag_cases(rng: Random) -> Iterator[Inputs]:
     yield case([[1, 0, 2]], [[0, 1, 1]])
     yield case([[1, 2], [2, 1], [0, 1]], [[1, 0], [0, 0], [1, 1]])
     yield case([[2]], [[1]])
+    yield case([[1, 2]], [[0, 0]])
+    yield case([[1], [2], [1]], [[0], [1], [0]])  # no words in the first row, or in the last
+    yield {"logits": floats([[[-0.75, -0.5, -2]]]), "predict_mask": ints([[1]]).bool()}
     guesses = [[rng.randrange(5) for _ in range(7)] for _ in range(4)]
     yield case(guesses, [rng.sample([0, 0, 0, 1, 1, 1, 1], 7) for _ in range(4)], 5)
 
@@ -254,13 +290,16 @@ WORD_TAGS = Exercise(
             "rows-merged",
             "Indexing the whole batch with the mask runs its rows together. Index one row at a "
             "time, so that each text keeps its own tags.",
-            when=lambda t: t.got == [tag for row in t.expected for tag in row],
+            gives=lambda **case: [tag for row in _read(**case) for tag in row],
         ),
         Mistake(
             "every-token",
             "You have an entry for every token. Keep only those where the mask is True, so that "
             "there is one for each word.",
-            when=lambda t: all(len(row) == t.inputs["logits"].shape[1] for row in t.got),
+            when=lambda t: (
+                not t.inputs["predict_mask"].all()
+                and list(map(len, t.got)) == list(map(len, t.inputs["predict_mask"]))
+            ),
         ),
         Mistake(
             "first-columns",
@@ -312,6 +351,9 @@ def _accuracy_cases(rng: Random) -> Iterator[Inputs]:
     yield {"batches": [batch([[1, 1, 2]], [[1, 1, 2]]), batch([[2, 1]], [[x, 2]])]}
     yield {"batches": [batch([[1, 2]], [[x, x]]), batch([[2, 1]], [[2, 2]])]}
     yield {"batches": [batch([[1]], [[2]])]}
+    yield {"batches": [batch([[0], [1]], [[0], [2]]), batch([[0]], [[x]])]}
+    yield {"batches": [batch([[1]], [[1]]), batch([[1]], [[x]]), batch([[1]], [[2]])]}
+    yield {"batches": [(floats([[[-0.75, -0.5, -2]]]), ints([[1]]))]}
     yield {"batches": [random_batch(lengths) for lengths in length_patterns(rng)]}
 
 
@@ -356,10 +398,7 @@ WORD_ACCURACY = Exercise(
             "mean-of-batches",
             "You average the batches' accuracies, so a word in a small batch weighs more. Add up "
             "the right guesses and the labels, and divide once.",
-            when=lambda t: (
-                len(t.inputs["batches"]) > 1
-                and abs(t.got - _mean([_accuracy([b]) for b in t.inputs["batches"]])) < 1e-4
-            ),
+            gives=lambda batches: _mean([_accuracy([batch]) for batch in batches]),
         ),
         Mistake(
             "mean-of-rows",
@@ -409,6 +448,11 @@ def _span_cases(rng: Random) -> Iterator[Inputs]:
         "B-time B-place O",
         "O O",
         "",
+        "I-time",
+        "B-place I-time I-time I-place",
+        "B-ORG I-ORG B-ID I-ID B-BOOK",  # kinds that begin with the letter of a tag
+        "B-job-title I-title I-job-title I-job",  # kinds that are parts of one another
+        "B-time I-timezone I-time I-Time",
     ):
         yield {"names": names.split()}
     yield {"names": rng.choices(["O", "B-place", "I-place", "B-time", "I-time"], k=14)}
@@ -427,8 +471,10 @@ def _spans(names: list[str]) -> list[Span]:
     return spans
 
 
-def _has_stray(names: list[str]) -> bool:
-    return any(names[start].startswith("I-") for _, start, _ in _spans(names))
+def _misses_a_stray(trial: Trial) -> bool:
+    """Whether the spans that are missing are just those that an I- tag begins."""
+    missing = {span[1] for span in trial.expected} - {span[1] for span in trial.got}
+    return bool(missing) and all(trial.inputs["names"][start][0] == "I" for start in missing)
 
 
 def _runs(names: list[str]) -> list[Span]:
@@ -465,9 +511,9 @@ TAG_SPANS = Exercise(
         ),
         Mistake(
             "stray-inside",
-            "This I- tag does not follow a word of its own kind. It must begin a new span, so that "
-            "a model's bad guess is scored as the guess that it is.",
-            when=lambda t: isinstance(t.got, list) and _has_stray(t.inputs["names"]),
+            "An I- tag here does not follow a word of its own kind. It must begin a new span, so "
+            "that a model's bad guess is scored as the guess that it is.",
+            when=_misses_a_stray,
         ),
     ],
     hints=(
@@ -496,6 +542,8 @@ def _offset_cases(rng: Random) -> Iterator[Inputs]:
     yield case([(0, 2), (2, 2), (2, 3), special, special], (0, 2, 4), (2, 3, 1))
     yield {"offsets": [(0, 1), (1, 2)], "spans": [(0, 1, 5), (1, 2, 6)]}
     yield case([(0, 1)])
+    yield case([(2, 4), (5, 6)], (0, 4, 3), (5, 6, 1))  # truncated inside the first span
+    yield case([special, (0, 2), (2, 3), (3, 3)], (0, 2, 1), (3, 5, 2))
     edges = [0, *sorted(rng.sample(range(1, 12), 4)), 12]
     spans = [(start, end, rng.randrange(9)) for start, end in pairwise(edges)]
     yield case([(start, start + 1) for start in range(12)], *spans)
@@ -509,6 +557,14 @@ def _from_offsets(
     return [next((span[2] for span in spans if matches(t, span)), IGNORED) for t in offsets]
 
 
+def _every_token_inside(matches: Callable[..., bool]) -> Mistake:
+    return Mistake(
+        "every-piece",
+        "Every token inside a span has its tag. Only the one at the span's start gets it.",
+        gives=partial(_from_offsets, matches=matches),
+    )
+
+
 OFFSET_LABELS = Exercise(
     id="offset-labels",
     cases=_offset_cases,
@@ -516,26 +572,21 @@ OFFSET_LABELS = Exercise(
     mistakes=[
         Mistake(
             "special-labelled",
-            "A special token's offsets are (0, 0), so it seems to start where the first word does. "
-            "It covers no text: give it -100.",
-            when=lambda t: len(t.got) == len(t.expected) and t.got[0] == t.inputs["spans"][0][2],
+            "A token whose start equals its end has a label. It covers no text, even though a "
+            "special token's (0, 0) starts where the first word does. Give it -100.",
+            when=lambda t: any(
+                start == end and label in [tag for at, _, tag in t.inputs["spans"] if at == start]
+                for (start, end), label in zip(t.inputs["offsets"], t.got, strict=True)
+            ),
         ),
         Mistake(
             "first-word-lost",
             "You skip every token that starts at 0, and so does the first real one. A special "
             "token is one whose start equals its end.",
-            when=lambda t: (
-                t.got == _from_offsets(**t.inputs, matches=lambda a, b: 0 < a[0] == b[0])
-            ),
+            gives=partial(_from_offsets, matches=lambda a, b: 0 < a[0] == b[0]),
         ),
-        Mistake(
-            "every-piece",
-            "Every token inside a span has its tag. Only the one at the span's start gets it.",
-            when=lambda t: (
-                t.got
-                == _from_offsets(**t.inputs, matches=lambda a, b: b[0] <= a[0] < min(a[1], b[1]))
-            ),
-        ),
+        _every_token_inside(lambda token, span: span[0] <= token[0] < min(token[1], span[1])),
+        _every_token_inside(lambda token, span: span[0] <= token[0] < token[1] <= span[1]),
         Mistake(
             "whole-span-only",
             "You ask the token to cover the whole span, so a word of several tokens gets no label. "

@@ -1,5 +1,5 @@
 import re
-from itertools import groupby
+from itertools import groupby, takewhile
 
 import numpy as np
 import torch
@@ -57,6 +57,11 @@ def compares_tags(word_ids, tags):
     return [-100 if tag == before else tag for before, tag in zip([None, *spread], spread)]
 
 
+wrong("align-labels", "compared-with-is", "256")(
+    labelling(lambda b, w, a: w is not None and w is not b)
+)
+
+
 # spread-labels
 
 
@@ -97,6 +102,21 @@ wrong("spread-labels", "kind-altered", "first letter")(
 wrong("spread-labels", "none-as-index", "None first")(lambda ids, tags, _: [tags[w] for w in ids])
 
 
+def inside_by(matches):
+    def later(tag, names):
+        found = [i for i, n in enumerate(names) if n[0] == "I" and matches(n, names[tag][2:])]
+        return found[0] if names[tag][0] == "B" else tag
+
+    return spreading(later)
+
+
+wrong("spread-labels", "values", "should be")(inside_by(str.endswith))
+wrong("spread-labels", "values", "should be")(inside_by(lambda n, kind: n.startswith(kind, 2)))
+wrong("spread-labels", "kind-altered", "may hold a B")(
+    spreading(lambda t, n: n.index("I-" + n[t].lstrip("B-")) if n[t][0] == "B" else t)
+)
+
+
 # word-tags
 
 right("word-tags")(lambda x, m: [row[keep].max(1).indices.tolist() for row, keep in zip(x, m)])
@@ -123,6 +143,12 @@ wrong("word-tags", "still-tensors", "tolist")(lambda x, m: [r[k] for r, k in zip
 wrong("word-tags", "length", "word-tags")(
     lambda x, m: [r[k].tolist() for r, k in zip(x.argmax(-1), m) if k.any()]
 )
+
+
+@wrong("word-tags", "length", "should have")
+def counts_the_rows_that_have_words(logits, mask):
+    sizes = mask.nonzero()[:, 0].bincount().tolist()
+    return [row.tolist() for row in logits.argmax(-1)[mask].split(sizes)]
 
 
 # word-accuracy
@@ -161,6 +187,12 @@ wrong("word-accuracy", "still-a-tensor", ".item()")(pooled)
 wrong("word-accuracy", "last-batch-only", "outside the loop")(
     lambda batches: pooled(batches[-1:]).item()
 )
+
+
+@wrong("word-accuracy", "values", "should be")
+def stops_at_a_batch_without_labels(batches):
+    rest = takewhile(lambda batch: batch[1].max() >= 0, batches[1:])
+    return pooled([batches[0], *rest]).item()
 
 
 # tag-spans
@@ -209,6 +241,29 @@ def splits_at_every_hyphen(names):
     return spans
 
 
+def spans_with(kind_of=lambda name: name[2:], alike=str.__eq__, is_outside="O".__eq__):
+    def tag_spans(names):
+        spans = []
+        for index, name in enumerate(names):
+            if is_outside(name):
+                continue
+            kind, start, end = spans[-1] if spans else ("", 0, None)
+            if name[0] == "I" and end == index and alike(kind, kind_of(name)):
+                spans[-1] = (kind, start, index + 1)
+            else:
+                spans.append((kind_of(name), index, index + 1))
+        return spans
+
+    return tag_spans
+
+
+right("tag-spans")(spans_with())
+wrong("tag-spans", "values", "should be")(spans_with(lambda name: name.lstrip("BI-")))
+wrong("tag-spans", "stray-inside", "own kind")(spans_with(alike=str.endswith))
+wrong("tag-spans", "stray-inside", "own kind")(spans_with(alike=lambda a, b: b.startswith(a)))
+wrong("tag-spans", "length", "should have")(spans_with(is_outside=lambda n: "O" in n[:3]))
+
+
 # offset-labels
 
 
@@ -243,3 +298,13 @@ wrong("offset-labels", "every-piece", "Only the one")(
     matching(lambda a, b, s, e: s <= a < min(b, e))
 )
 wrong("offset-labels", "whole-span-only", "starts")(matching(lambda a, b, s, e: (a, b) == (s, e)))
+
+
+@wrong("offset-labels", "values", "should be")
+def labels_the_first_token_inside(offsets, spans):
+    labels = [-100] * len(offsets)
+    for start, end, tag in spans:
+        inside = [i for i, (first, last) in enumerate(offsets) if start <= first < min(last, end)]
+        if inside:
+            labels[inside[0]] = tag
+    return labels
