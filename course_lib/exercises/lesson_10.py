@@ -99,8 +99,9 @@ NEXT_TOKEN_LOSS = Exercise(
         ),
         Mistake(
             "class-axis",
-            "cross_entropy looks for the classes on axis 1, where you have time. Merge the batch "
-            "and time axes, to give it [N, V] and [N].",
+            "cross_entropy looks for the classes on axis 1, and wants a label for each set of "
+            "scores. Print the two shapes that you give it. With the batch and time axes merged, "
+            "they should be [N, V] and [N].",
             raises="Expected target size|Target \\d+ is out of bounds",
         ),
         Mistake(
@@ -127,9 +128,10 @@ def _label_cases(rng: Random) -> Iterator[Inputs]:
         mask = padded([[1] * len(row) for row in rows], 0, width, side)
         return {"input_ids": ints(padded(rows, pad_id, width, side)), "attention_mask": ints(mask)}
 
-    yield case([[2, 7, 3], [2, 8, 9, 3]], 3, "right")
+    yield case([[2, 7, 3], [2, 3, 9, 3]], 3, "right")
     yield case([[2, 3], [2, 8, 9, 3]], 3, "left")
     yield case([[5, 0, 5], [0, 6]], 0, "right", 5)
+    yield case([[1, 1, 0], [0, 1]], 4, "left")
     for lengths in length_patterns(rng):
         yield case(random_rows(rng, lengths), 1, rng.choice(["left", "right"]))
     yield {
@@ -152,9 +154,9 @@ def _labels(
 
 
 def _loses_pad_lookalikes(trial: Trial) -> bool:
-    ids, wrong = trial.inputs["input_ids"], trial.got != trial.expected
+    ids = trial.inputs["input_ids"]
     is_pad_id = torch.isin(ids, ids[trial.inputs["attention_mask"] == 0])
-    return bool((wrong & is_pad_id & (trial.got == IGNORE)).any())
+    return same(trial.expected.masked_fill(is_pad_id, IGNORE), trial.got)
 
 
 CAUSAL_LABELS = Exercise(
@@ -166,7 +168,7 @@ CAUSAL_LABELS = Exercise(
         Mistake(
             "shifted",
             "You shifted the labels. The model shifts them again, and would learn to skip a token.",
-            when=lambda t: t.got[:, :-1].equal(t.expected[:, 1:]),
+            when=lambda t: t.got.shape[1] > 1 and t.got[:, :-1].equal(t.expected[:, 1:]),
         ),
         Mistake(
             "first-token-labelled",
@@ -215,6 +217,8 @@ def _answer_cases(rng: Random) -> Iterator[Inputs]:
     yield case([5, 6, 7], [8], 2, 6)  # one cell to spare
     yield case([5, 6], [], 2, 2)
     yield case([8, 3, 8], [8, 3], 3, 8)  # the answer, and EOS, also occur in the prompt
+    yield case([0, 1], [1, 0], 2, 8)
+    yield case([5, 6], [], 2, 9)
     for _ in range(4):
         prompt, answer = random_rows(rng, [rng.randint(1, 9), rng.randint(1, 5)])
         yield case(prompt, answer, rng.randrange(5), len(answer) + rng.randint(2, 9))
@@ -264,8 +268,8 @@ ANSWER_FEATURE = Exercise(
         ),
         Mistake(
             "cut-though-it-fits",
-            "The row fits, and you cut its prompt all the same. A slice that starts below 0 counts "
-            "from the end.",
+            "The row fits, and its prompt is cut all the same. Print where your cut falls: if a "
+            "slice starts below 0, it counts from the end.",
             when=lambda t: (
                 len(t.got["input_ids"]) < len(t.expected["input_ids"]) < t.inputs["max_length"]
                 and t.got["input_ids"] == t.expected["input_ids"][-len(t.got["input_ids"]) :]
@@ -304,6 +308,7 @@ ANSWER_FEATURE = Exercise(
 def _decoder_cases(rng: Random) -> Iterator[Inputs]:
     yield {"labels": ints([[7, 8, 9, 2], [5, 2, IGNORE, IGNORE]]), "start_id": 1, "pad_id": 0}
     yield {"labels": ints([[0, 4, 3, 2], [3, IGNORE, IGNORE, IGNORE]]), "start_id": 2, "pad_id": 3}
+    yield {"labels": ints([[1, 0, 1], [1, IGNORE, IGNORE]]), "start_id": 0, "pad_id": 4}
     for lengths in length_patterns(rng):
         labels = ints(padded(random_rows(rng, lengths), IGNORE))
         yield {"labels": labels, "start_id": rng.randrange(3), "pad_id": rng.randrange(3)}
@@ -335,7 +340,10 @@ DECODER_INPUTS = Exercise(
             "not-shifted",
             "Each position reads the very label that it must predict, so the decoder would learn "
             "to copy. Move the row one place to the right.",
-            when=lambda t: t.got[0, 1:].equal(t.inputs["labels"][0, 1:]),
+            when=lambda t: (
+                t.got[0, 1:].equal(t.inputs["labels"][0, 1:])
+                and not t.got[0, 1:].equal(t.expected[0, 1:])
+            ),
         ),
         Mistake(
             "wrong-start",
@@ -362,7 +370,7 @@ DECODER_INPUTS = Exercise(
 _SAME_EVERY_CALL = (
     "same-every-call",
     "two calls make the same random choices.",
-    "Every epoch would see the same puzzles. Do not set a seed inside the function.",
+    "Every epoch would see the same puzzles. Draw afresh in each call, and not from a fixed seed.",
 )
 
 
@@ -387,6 +395,11 @@ def _repeated(answer: Any, calls: int, **inputs: Any) -> list[Any]:
 
 # corrupt-tokens
 
+_UPPER_END = " Python's randint includes its upper end; torch's does not."
+_SECOND_DRAW = (
+    " A second draw applies to what the first left over: 10% of the remaining 20% is only 2%."
+)
+
 
 def _corrupt_cases(rng: Random) -> Iterator[Inputs]:
     def case(ids: Tensor, chosen: Tensor, mask_id: int, vocab_size: int, calls: int) -> Inputs:
@@ -401,6 +414,9 @@ def _corrupt_cases(rng: Random) -> Iterator[Inputs]:
     yield case(many, many % 4 == 0, 4, 1000, 1)
     # With so few ids, it shows if one of them is never drawn.
     yield case(torch.full((32, 128), 2), many > 0, 1, 5, 1)
+    for token in 0, 1:  # Neither is special, as a token or as the mask.
+        alike = torch.full((8, 32), token)
+        yield case(alike, alike == token, 1 - token, 1000, 1)
     # Only a lone token tells a draw for each from a fixed share of them all.
     yield case(ints([[7]]), torch.tensor([[True]]), 3, 1000, 200)
 
@@ -411,7 +427,7 @@ def _corrupted(case: Inputs, result: Any) -> Tensor:
     labels = torch.where(chosen, ids, IGNORE)
     difference = first_difference((ids, labels), result)
     if difference is None or difference.kind == "values":
-        if (result[0][~chosen] == IGNORE).any() and not (result[1] == IGNORE).any():
+        if same(labels, result[0]) and not (result[1] == IGNORE).any() and not chosen.all():
             raise Wrong("parts-swapped", "your first result holds the labels.", "Swap the two.")
         difference = first_difference((result[0], labels), result)
     if difference:
@@ -423,7 +439,7 @@ def _corrupted(case: Inputs, result: Any) -> Tensor:
                 "fates it meets. Every other label is -100."
             )
         raise wrong
-    inputs = result[0].cpu()
+    inputs, vocab_size = result[0].cpu(), case["vocab_size"]
     faults = {
         "unchosen-changed": (
             (inputs != ids) & ~chosen,
@@ -431,10 +447,9 @@ def _corrupted(case: Inputs, result: Any) -> Tensor:
             "Both kinds of replacement apply only where `chosen` is True.",
         ),
         "outside-vocabulary": (
-            (inputs < 0) | (inputs >= case["vocab_size"]),
-            f"must be from 0 to {case['vocab_size'] - 1}",
-            "The embedding has no such row. Python's randint includes its upper end; torch's "
-            "does not.",
+            (inputs < 0) | (inputs >= vocab_size),
+            f"must be from 0 to {vocab_size - 1}",
+            "The embedding has no such row." + _UPPER_END * bool(inputs.max() == vocab_size),
         ),
     }
     for name, (cells, what, advice) in faults.items():
@@ -468,16 +483,17 @@ def _verify_corruption(trial: Trial) -> None:
         if min(changes) < 0.05:
             raise linked
     if any(is_unlikely(events, probability) for events, probability in fates):
+        shares = [events.float().mean().item() for events, _ in fates]
+        found = "{:.0%} were masked, {:.0%} random and {:.0%} unchanged.".format(*shares)
         if ids.numel() == 1:
-            raise linked
+            advice = "That should be 80%, 10% and 10%, even for a token that is alone. A fixed "
+            advice += "share of the tokens cannot give that. A draw for each of them does."
+            raise Wrong("not-independent", f"in {calls} calls on one token, {found}", advice)
         if vocab_size > 5:
-            shares = [f"{events.float().mean():.0%}" for events, _ in fates]
-            raise Wrong(
-                "wrong-rates",
-                "of the chosen tokens, {} were masked, {} random and {} unchanged.".format(*shares),
-                "That should be 80%, 10% and 10%. A second draw applies to what the first left "
-                "over: 10% of the remaining 20% is only 2%. One draw, cut in two places, is safer.",
-            )
+            is_a_tenth_of_the_rest = abs(shares[0] - 0.8) < 0.03 and 0.01 < min(shares) < 0.03
+            advice = "That should be 80%, 10% and 10%." + _SECOND_DRAW * is_a_tenth_of_the_rest
+            advice += " One draw for each token, cut in two places, can decide all three."
+            raise Wrong("wrong-rates", f"of the chosen tokens, {found}", advice)
     if vocab_size == 5 and any(
         is_unlikely(after == token, each_id + 0.8 * (token == mask_id) + 0.1 * (token == 2))
         for token in range(vocab_size)
@@ -491,6 +507,18 @@ def _verify_corruption(trial: Trial) -> None:
         )
     if chosen.all() and any(_are_linked(events.view_as(inputs), p) for events, p in fates):
         raise linked
+    # About 400 draws from 1,000 ids give over 300 different ones, give or take 7.
+    drawn = after[0][~masked[0] & ~kept[0]]
+    if len(drawn) > 300 and (different := len(drawn.unique())) < len(drawn) / 2:
+        raise Wrong(
+            "not-uniform",
+            f"among {len(drawn)} random ids, only {different} are different.",
+            "Draw a random id for every cell, from 0 to vocab_size - 1.",
+        )
+    # By chance, a cell gets the same random id twice one time in 100,000.
+    if calls == 2 and (~masked[0] & ~kept[0] & (after[0] == after[1])).sum() > 12:
+        name, _, advice = _SAME_EVERY_CALL
+        raise Wrong(name, "two calls put the same random ids in the same cells.", advice)
 
 
 CORRUPT_TOKENS = Exercise(
@@ -521,8 +549,10 @@ def _word_cases(rng: Random) -> Iterator[Inputs]:
     yield case([None, 0, 1, 1, None], 1.0)
     yield case([7, 7, 9, None, None], 1.0)
     yield case([None, None], 1.0)
+    yield case([0, None, 1, 1], 1.0)  # no special token at either end
     yield case([None, 0, 0, 1, 2, 2, 2, None], 0.5, 40)
-    yield case([word for word in range(200) for _ in range(rng.randint(2, 4))], 0.15, 8)
+    # Above 256, equal ints need not be one object, and a tokenizer's are not.
+    yield case([word + 100 for word in range(200) for _ in range(rng.randint(2, 4))], 0.15, 8)
     yield case(list(range(3, 203)), 0.8, 8)
     yield case([0], 0.5, 64)  # a fixed share of one word is always, or never
 
@@ -544,6 +574,8 @@ def _chosen_words(word_ids: WordIds, flags: Any) -> list[bool]:
             raise Wrong("special-chosen", f"token {position} is special.", advice, evidence)
         if word is not None and fates.setdefault(word, bool(flag)) != flag:
             advice = "Draw once for each word, and let all of its pieces look that draw up."
+            if word > 256:
+                advice += " Word ids this large can be equal by `==` and yet differ by `is`."
             raise Wrong("word-split", f"only part of word {word} is chosen.", advice, evidence)
     return list(fates.values())
 
@@ -554,18 +586,22 @@ def _verify_words(trial: Trial) -> None:
     if not fates.numel():
         return
     if p == 1 and 0 in word_ids and not fates[0, 0] and fates[0, 1:].all():
-        advice = "In an `if`, 0 counts as false, just as None does. Ask `is None`."
+        advice = "Word 0 is a word like any other, so 0 cannot stand for no word. Only a token "
+        advice += "whose word `is None` is special."
         raise Wrong("word-zero", "with p = 1.0, word 0 is not chosen.", advice)
     if calls > 1 and fates[0].any() and not fates[0].all() and (fates == fates[0]).all():
         raise Wrong(*_SAME_EVERY_CALL)
-    if fates.shape[1] > 1 and is_unlikely(fates, p):
-        raise Wrong(
-            "wrong-rate",
-            f"with p = {p}, you chose {fates.float().mean():.0%} of the words.",
-            "Each word gets one draw, and is chosen if that is below p. A draw for each piece "
-            "would give a long word several chances.",
-        )
-    if is_unlikely(fates, p) or _are_linked(fates, p):
+    if is_unlikely(fates, p):
+        share = fates.float().mean().item()
+        advice = "Each word gets one draw, and is chosen if that is below p."
+        if fates.shape[1] == 1:
+            headline = f"with p = {p}, a word that is alone is chosen in {share:.0%} of the calls."
+            advice += " A fixed share of the words is not the same thing."
+            raise Wrong("not-independent", headline, advice)
+        if 0 < p < share < 0.5:
+            advice += " A draw for each piece would give a long word several chances."
+        raise Wrong("wrong-rate", f"with p = {p}, you chose {share:.0%} of the words.", advice)
+    if _are_linked(fates, p):
         raise Wrong(
             "not-independent",
             "whether one word is chosen depends on the others.",
@@ -597,6 +633,7 @@ def _weight_cases(rng: Random) -> Iterator[Inputs]:
 
     yield case([[2, 7, 8, 3]], [[IGNORE, IGNORE, 3]])
     yield case([[2, 3]])
+    yield case([[1, 1]], [[2, 0, 1]], [[1, 1]])  # two micro-batches alike
     yield case([[IGNORE, 0, 3], [2, 3]], [[2, 5, IGNORE, 6, 3]], [[IGNORE, 3], [7]])
     for count in (2, 5):
         sizes = [rng.sample(range(2, 9), rng.randint(1, 3)) for _ in range(count)]
@@ -628,13 +665,13 @@ ACCUMULATION_WEIGHTS = Exercise(
             "You weight by samples, but the loss is a mean over labels.",
             gives=partial(_weights, size=len),
         ),
-        Mistake(
-            "ignored-counted",
-            "You count every cell. A label of -100 is no part of the mean.",
-            when=lambda t: any(
-                t.got == _weights(t.inputs["label_batches"], size)
-                for size in (torch.numel, lambda labels: labels[:, 1:].numel())
-            ),
+        *(
+            Mistake(
+                "ignored-counted",
+                "You count the labels of -100 too. They are no part of the mean.",
+                gives=partial(_weights, size=size),
+            )
+            for size in (torch.numel, lambda labels: labels[:, 1:].numel())
         ),
         Mistake(
             "first-column-counted",

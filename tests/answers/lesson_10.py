@@ -81,6 +81,17 @@ def forgets_to_clone(ids, mask):
     return ids
 
 
+@wrong("causal-labels", "values", "should be")
+def marks_the_padding_with_one(ids, mask):
+    marked = ids.where(mask * F.pad(mask, (1, -1)) > 0, 1)
+    return marked.masked_fill(marked == 1, -100)
+
+
+@wrong("causal-labels", "values", "should be")
+def drops_the_last_token_too(ids, mask):
+    return finds_the_first_by_argmax(ids, mask).where(F.pad(mask, (-1, 1)) > 0, -100)
+
+
 # answer-feature
 
 
@@ -131,6 +142,13 @@ wrong("answer-feature", "cut-though-it-fits", "starts below 0")(
 )
 
 
+@wrong("answer-feature", "values", "should be")
+def marks_the_prompt_with_zero(prompt, answer, eos_id, max_length):
+    marked = [0] * len(prompt) + answer
+    labels = [token or -100 for token in marked] + [eos_id]
+    return {"input_ids": [*prompt, *answer, eos_id][-max_length:], "labels": labels[-max_length:]}
+
+
 # decoder-inputs
 
 
@@ -165,6 +183,12 @@ wrong("decoder-inputs", "device", "device=")(
 def replaces_in_the_labels(labels, start_id, pad_id):
     labels[labels == -100] = pad_id
     return rolls(labels, start_id, pad_id)
+
+
+@wrong("decoder-inputs", "values", "should be")
+def pads_with_one_first(labels, start_id, pad_id):
+    ones = labels.where(labels >= 0, 1)[:, :-1]
+    return F.pad(ones.masked_fill(ones == 1, pad_id), (1, 0), value=start_id)
 
 
 # corrupt-tokens
@@ -220,6 +244,9 @@ wrong("corrupt-tokens", "not-uniform", "vocab_size - 1")(
 wrong("corrupt-tokens", "not-uniform", "for every cell")(
     corrupting(new_ids=lambda size, shape: torch.randint(size, ()))
 )
+wrong("corrupt-tokens", "not-uniform", "for every cell")(
+    corrupting(new_ids=lambda size, shape: torch.randint(size, shape[1:]))
+)
 wrong("corrupt-tokens", "outside-vocabulary", "upper end")(
     corrupting(new_ids=lambda size, shape: torch.randint(size + 1, shape))
 )
@@ -239,6 +266,16 @@ def labels_only_the_changed(ids, chosen, mask_id, vocab_size):
 def corrupts_in_place(ids, chosen, mask_id, vocab_size):
     inputs, labels = two_draws(ids, chosen, mask_id, vocab_size)
     return ids.copy_(inputs), labels
+
+
+@wrong("corrupt-tokens", "wrong-rates", "100% unchanged")
+def takes_zero_for_padding(ids, chosen, *rest):
+    return two_draws(ids, chosen & (ids != 0), *rest)[0], ids.where(chosen, -100)
+
+
+wrong("corrupt-tokens", "same-every-call", "same random ids")(
+    corrupting(new_ids=lambda size, shape: torch.randint(size, shape, generator=torch.Generator()))
+)
 
 
 # choose-words
@@ -294,6 +331,14 @@ def reseeds(word_ids, p):
     return run_by_run(word_ids, p)
 
 
+@wrong("choose-words", "word-split", "`is`")
+def compares_by_identity(word_ids, p):
+    flags = []
+    for before, word in zip([None, *word_ids], word_ids):
+        flags.append(word is not None and (flags[-1] if word is before else random.random() < p))
+    return flags
+
+
 # accumulation-weights
 
 
@@ -322,3 +367,9 @@ wrong("accumulation-weights", "first-column-counted", "column 0")(
 wrong("accumulation-weights", "not-divided", "the counts")(
     lambda ys: [(y[:, 1:] != -100).sum().item() for y in ys]
 )
+
+
+@wrong("accumulation-weights", "values", "should be")
+def totals_the_distinct_counts(label_batches):
+    counts = [int((labels[:, 1:] != -100).sum()) for labels in label_batches]
+    return [count / sum(set(counts)) for count in counts]
