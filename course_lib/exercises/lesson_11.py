@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import accumulate
 from random import Random
 from typing import Any
 
@@ -36,7 +37,14 @@ def _cells(sizes: list[int]) -> int:
 
 
 def _loses_samples(trial: Trial) -> bool:
-    return set(_joined(trial.got)) < set(_joined(trial.expected))
+    """Whether some samples are missing, and the rest are there once each and in order."""
+    got, expected = _joined(trial.got), _joined(trial.expected)
+    return len(got) < len(expected) and got == [index for index in expected if index in got]
+
+
+def _many_ties(rng: Random) -> list[int]:
+    """Enough to show an unstable sort: torch's and NumPy's keep the order of up to 16 items."""
+    return rng.sample([2, 3, 4] * 12, 36)
 
 
 # padding-share
@@ -48,6 +56,7 @@ def _share_cases(rng: Random) -> Iterator[Inputs]:
     yield {"lengths": [1, 9, 2, 8, 3], "batches": [[2, 0, 4], [1, 3]]}
     yield {"lengths": [5, 9, 2], "batches": [[2, 0]]}
     yield {"lengths": [5, 2], "batches": [[1, 0, 1], [0]]}
+    yield {"lengths": [5, 2, 3], "batches": [[0, 1], [2], [0, 1]]}
     for count, size in (7, 3), (14, 4):
         yield {"lengths": _lengths(rng, count), "batches": _cut(_order(rng, count), size)}
 
@@ -124,8 +133,10 @@ def _pool_cases(rng: Random) -> Iterator[Inputs]:
     yield case([1, 3, 0, 2], [4, 4, 7, 4], 2, 4)
     yield case([5, 1, 4, 0, 2, 3], [3, 6, 1, 5, 2, 4], 2, 3)  # a pool ends in a short batch
     yield case([3, 1], [9, 5, 9, 2], 1, 8)
+    yield case([2, 0, 1], [4, 6, 3], 3, 2)  # a pool smaller than a batch
     for count, batch_size, pool_size in (11, 3, 6), (14, 2, 8):
         yield case(_order(rng, count), _lengths(rng, count), batch_size, pool_size)
+    yield case(_order(rng, 36), _many_ties(rng), 6, 36)
 
 
 def _pooled(
@@ -173,16 +184,19 @@ POOLED_BATCHES = Exercise(
         ),
         Mistake(
             "ties-reordered",
-            "Samples of equal length have changed places. They should keep their shuffled order: "
-            "sort by length alone, and do not flip the list afterwards.",
+            "Samples of equal length have changed places. They should keep their shuffled order, "
+            "which takes a stable sort by length alone, with no flip afterwards. Python's sort is "
+            "stable. torch's and NumPy's are so only if you ask.",
             when=lambda t: (
-                _as_lengths(t.got, t.inputs["lengths"])
+                sorted(_joined(t.got)) == sorted(t.inputs["order"])
+                and _as_lengths(t.got, t.inputs["lengths"])
                 == _as_lengths(t.expected, t.inputs["lengths"])
             ),
         ),
         Mistake(
             "samples-lost",
-            "Some samples are in no batch. Keep the short last pool, and short batches too.",
+            "Some samples are in no batch. Every index of `order` belongs in one, however short "
+            "its pool or its batch.",
             when=_loses_samples,
         ),
     ],
@@ -202,6 +216,9 @@ def _restore_cases(rng: Random) -> Iterator[Inputs]:
     yield {"outputs": [ints([20, 0]), ints([10])], "batches": [[2, 0], [1]]}
     yield {"outputs": [floats([[0.5, 1.5]])], "batches": [[0]]}
     yield {"outputs": [floats([[7.5]]), floats([[2.5], [4.5]])], "batches": [[1], [2, 0]]}
+    yield {"outputs": [torch.tensor([True, False, False])], "batches": [[1, 2, 0]]}
+    yield {"outputs": [floats([0.5]).double(), floats([-1]).double()], "batches": [[1], [0]]}
+    yield {"outputs": [ints([2**24 + 1, -100])], "batches": [[1, 0]]}  # too much for a float32
     for count, size, shape in (6, 3, [2]), (7, 3, []), (5, 2, [2, 3]):
         batches = _cut(_order(rng, count), size)
         outputs = [random_floats(rng, len(batch), *shape) for batch in batches]
@@ -232,8 +249,8 @@ RESTORE_ORDER = Exercise(
         ),
         Mistake(
             "stacked",
-            "stack adds an axis and wants equal sizes. The batches already have an axis for "
-            "samples: join them along it, with cat.",
+            "stack adds an axis and wants equal sizes, which single rows have and whole batches do "
+            "not. Batches already have an axis for samples, and are joined along it with cat.",
             raises="stack expects each tensor to be equal size",
         ),
     ],
@@ -261,6 +278,9 @@ def _budget_cases(rng: Random) -> Iterator[Inputs]:
     yield case([9, 2, 9, 1, 1], 4)
     yield case([1, 1, 4, 1, 1], 8)
     yield case([4, 1, 7, 2], 6, [3, 1, 0])
+    yield case([9], 4)
+    yield case([2, 9, 9], 4)  # over the budget twice running, and at the very end
+    yield case([4, 1, 4], 4)
     for count in 8, 14:
         yield case(_lengths(rng, count), rng.randint(12, 24), _order(rng, count))
 
@@ -280,6 +300,11 @@ def _budgeted(
     return batches
 
 
+def _never_narrowing(order: list[int], lengths: list[int], max_tokens: int) -> Plan:
+    widths = dict(zip(order, accumulate((lengths[index] for index in order), max)))
+    return _budgeted(order, [widths.get(index, 0) for index in range(len(lengths))], max_tokens)
+
+
 TOKEN_BATCHES = Exercise(
     id="token-batches",
     cases=_budget_cases,
@@ -290,11 +315,12 @@ TOKEN_BATCHES = Exercise(
             "empty-batch",
             "One batch is empty, and a collator would fail on it. Close a batch only if it has "
             "something in it.",
-            when=lambda t: [] in t.got,
+            when=lambda t: [] in t.got and [batch for batch in t.got if batch] == t.expected,
         ),
         Mistake(
             "samples-lost",
-            "Some samples are in no batch. Keep the last batch, and the sample that did not fit.",
+            "Some samples are in no batch. Every index of `order` belongs in one, including a "
+            "sample that did not fit and those of the last batch.",
             when=_loses_samples,
         ),
         Mistake(
@@ -320,19 +346,22 @@ TOKEN_BATCHES = Exercise(
         ),
         Mistake(
             "over-budget",
-            "A batch of yours is over the budget. The sample that opens a new batch is its longest "
-            "so far.",
-            when=lambda t: any(
-                len(batch) > 1
-                and _cells([t.inputs["lengths"][i] for i in batch]) > t.inputs["max_tokens"]
-                for batch in t.got
+            "A batch of yours is over the budget. Its cells are its rows times its longest length, "
+            "and every sample counts in both, from the one that opens a new batch to the newest.",
+            when=lambda t: (
+                _joined(t.got) == t.inputs["order"]
+                and any(
+                    len(batch) > 1
+                    and _cells([t.inputs["lengths"][i] for i in batch]) > t.inputs["max_tokens"]
+                    for batch in t.got
+                )
             ),
         ),
         Mistake(
             "closed-early",
-            "You close a batch that still has room. Does the longest length of one batch linger "
-            "into the next?",
-            when=lambda t: _joined(t.got) == t.inputs["order"] and list(t.got) < t.expected,
+            "You close a batch that still has room, because the longest length of one batch "
+            "lingers into the next.",
+            gives=_never_narrowing,
         ),
     ],
     hints=(
@@ -356,6 +385,7 @@ def _fit_cases(rng: Random) -> Iterator[Inputs]:
     yield {"lengths": [2, 2, 2, 2], "width": 7}
     for count in 8, 14:
         yield {"lengths": _lengths(rng, count), "width": rng.randint(9, 14)}
+    yield {"lengths": _many_ties(rng), "width": 19}
 
 
 def _fitted(
@@ -409,8 +439,11 @@ FIRST_FIT = Exercise(
         ),
         Mistake(
             "placed-twice",
-            "A sample is in more than one row. Stop looking once it has a place.",
-            when=lambda t: len(_joined(t.got)) > len(t.inputs["lengths"]),
+            "A sample is placed more than once. Each belongs only in the first row with room.",
+            when=lambda t: (
+                len(_joined(t.got)) > len(t.inputs["lengths"])
+                and set(_joined(t.got)) == set(_joined(t.expected))
+            ),
         ),
     ],
     hints=(
@@ -429,6 +462,7 @@ FIRST_FIT = Exercise(
 def _row_cases(rng: Random) -> Iterator[Inputs]:
     yield {"samples": [[5, 6, 7], [8, 9]]}
     yield {"samples": [[2, 0, 2], [0, 3, 3], [2, 0, 2]]}  # no id marks a border
+    yield {"samples": [[1, 1, 0], [1], [0, 1]]}
     for lengths in length_patterns(rng):
         yield {"samples": random_rows(rng, lengths)}
 
@@ -519,6 +553,10 @@ def _blocks(
     return torch.tensor(masks)
 
 
+def _by_positions(position_ids: Tensor) -> Tensor:
+    return position_ids[:, :, None] >= position_ids[:, None, :]
+
+
 BLOCK_MASK = Exercise(
     id="block-mask",
     cases=_block_cases,
@@ -552,16 +590,14 @@ BLOCK_MASK = Exercise(
             "Every row has the first row's mask. Each row has boundaries of its own.",
             gives=lambda position_ids: _blocks(position_ids[:1].expand_as(position_ids)),
         ),
-        Mistake(
-            "positions-compared",
-            "You compare positions, but every sample has a position 0. First work out which "
-            "sample each token belongs to.",
-            when=lambda t: any(
-                t.got.equal(mask)
-                for positions in [t.inputs["position_ids"]]
-                for earlier in [positions[:, :, None] >= positions[:, None, :]]
-                for mask in (earlier, earlier.tril())
-            ),
+        *(
+            Mistake(
+                "positions-compared",
+                "You compare positions, but every sample has a position 0. First work out which "
+                "sample each token belongs to.",
+                gives=gives,
+            )
+            for gives in (_by_positions, lambda position_ids: _by_positions(position_ids).tril())
         ),
     ],
     hints=(

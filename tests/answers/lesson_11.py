@@ -47,6 +47,9 @@ wrong("padding-share", "divided-by-real", "all the cells")(
     lambda n, b: cells(n, b) / real(n, b) - 1
 )
 wrong("padding-share", "unused-samples", "exactly once")(lambda n, b: 1 - sum(n) / cells(n, b))
+wrong("padding-share", "values", "should be")(
+    lambda n, b: counts_in_masks(n, list(map(list, set(map(tuple, b)))))
+)
 
 
 # pooled-batches
@@ -54,6 +57,16 @@ wrong("padding-share", "unused-samples", "exactly once")(lambda n, b: 1 - sum(n)
 
 def longest_first(indices, lengths):
     return sorted(indices, key=lengths.__getitem__, reverse=True)
+
+
+def by_argsort(indices, lengths):
+    ranks = torch.tensor(lengths)[list(indices)].argsort(descending=True, stable=True)
+    return [indices[rank] for rank in ranks]
+
+
+def stable_when_short(indices, lengths):
+    """Stands in for an unstable argsort, whose order of ties depends on the processor."""
+    return longest_first(indices if len(indices) <= 16 else indices[::-1], lengths)
 
 
 def pooling(sort=longest_first, drop_last=False):
@@ -92,6 +105,8 @@ wrong("pooled-batches", "ties-reordered", "equal length")(
     pooling(lambda pool, n: longest_first(sorted(pool), n))
 )
 wrong("pooled-batches", "samples-lost", "in no batch")(pooling(drop_last=True))
+wrong("pooled-batches", "ties-reordered", "only if you ask")(pooling(stable_when_short))
+right("pooled-batches")(pooling(by_argsort))
 
 
 # restore-order
@@ -116,7 +131,16 @@ wrong("restore-order", "permuted-again", "inverse")(lambda out, b: torch.cat(out
 wrong("restore-order", "stacked", "with cat")(lambda out, b: torch.stack(out))
 wrong("restore-order", "dtype", "int64")(lambda out, b: sorts_pairs(out, b).float())
 wrong("restore-order", "device", "on the CPU")(
-    lambda out, b: torch.tensor(sorts_pairs(out, b).tolist())
+    lambda out, b: torch.tensor(sorts_pairs(out, b).tolist(), dtype=out[0].dtype)
+)
+wrong("restore-order", "dtype", "float64")(
+    lambda out, b: torch.tensor(sorts_pairs(out, b).tolist(), device=out[0].device)
+)
+wrong("restore-order", "values", "should be")(
+    lambda out, b: sorts_pairs(out, b).float().to(out[0].dtype)
+)
+wrong("restore-order", "order-changed", "another order")(
+    lambda out, b: sorts_pairs(out, b) if len(out) > 1 else out[0]
 )
 
 
@@ -179,6 +203,20 @@ def forgets_the_opener(order, lengths, max_tokens):
     return batches
 
 
+@wrong("token-batches", "empty-batch", "is empty")
+def sets_long_samples_apart(order, lengths, max_tokens):
+    batches, batch = [], []
+    for index in order:
+        if batch and cells(lengths, [[*batch, index]]) > max_tokens:
+            batches.append(batch)
+            batch = []
+        if lengths[index] > max_tokens:
+            batches.append([index])
+        else:
+            batch.append(index)
+    return [*batches, batch]
+
+
 # first-fit
 
 
@@ -226,7 +264,7 @@ wrong("first-fit", "length", "should have")(
 )
 
 
-@wrong("first-fit", "placed-twice", "Stop looking")
+@wrong("first-fit", "placed-twice", "more than once")
 def forgets_to_break(lengths, width):
     rows = []
     for index in longest_first(range(len(lengths)), lengths):
@@ -236,6 +274,11 @@ def forgets_to_break(lengths, width):
         if not roomy:
             rows.append([index])
     return rows
+
+
+wrong("first-fit", "values", "should be")(
+    lambda n, w: fills_one_row_at_a_time(n, w, stable_when_short)
+)
 
 
 # packed-row
@@ -273,6 +316,12 @@ def overwrites_first_tokens(samples):
     for sample in samples:
         sample[0] = -100
     return batch
+
+
+@wrong("packed-row", "values", "should be")
+def marks_the_borders_with_one(samples):
+    batch = packing(lambda ids: [1, *ids[1:]])(samples)
+    return {**batch, "labels": batch["labels"].masked_fill(batch["labels"] == 1, -100)}
 
 
 # block-mask
