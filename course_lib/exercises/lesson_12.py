@@ -12,8 +12,9 @@ import torch
 from torch import Tensor
 
 from course_lib.checking.cases import floats, ints, padded, random_floats
-from course_lib.checking.compare import first_difference
+from course_lib.checking.compare import first_difference, same
 from course_lib.checking.exercise import Exercise, Inputs, Lesson, Mistake, Question, Trial, Wrong
+from course_lib.checking.nested import rebuild
 from course_lib.checking.render import lines_of, table
 from course_lib.checking.symptoms import describe
 
@@ -24,12 +25,14 @@ Sizes = list[list[int]]
 
 def _picture_cases(rng: Random) -> Iterator[Inputs]:
     # A side of 3 or 4 can be taken for the channels, and a side of 1 can be squeezed away.
-    awkward = [(3, 3, 3), (5, 3), (3, 4), (4, 3, 4), (2, 1, 3), (1, 1)]
+    awkward = [(3, 3, 3), (5, 3), (3, 4), (4, 3, 4), (2, 1, 3), (1, 1), (1, 1, 4), (3, 2, 4)]
     for shape in [(1, 2, 3), (2, 5), (1, 2, 4), (2, 5, 3), *awkward]:
         values = rng.sample(range(5, 250), int(np.prod(shape)))
         yield {"picture": np.array(values, dtype=np.uint8).reshape(shape)}
     yield {"picture": np.array([[0, 1]], dtype=np.uint8)}  # dark, and not already scaled
     yield {"picture": np.array([[255], [0]], dtype=np.uint8)}
+    yield {"picture": np.array([[[0, 1, 1]]], dtype=np.uint8)}
+    yield {"picture": np.array([[[9, 9, 255, 0], [0, 7, 0, 255]]], dtype=np.uint8)}
 
 
 def _rgb(picture: np.ndarray) -> Tensor:
@@ -46,13 +49,13 @@ RGB_TENSOR = Exercise(
             "reshaped",
             "The shape is right, but the pixels are scrambled. reshape and view keep the numbers "
             "in their order. The channel axis has to be moved.",
-            when=lambda t: t.got.allclose(t.expected.permute(1, 2, 0).reshape(t.expected.shape)),
+            when=lambda t: same(t.expected.permute(1, 2, 0).reshape_as(t.expected), t.got, 1e-4),
         ),
         Mistake(
             "sides-swapped",
             "Yours is [3, W, H]. Swapping the first axis with the last also turns rows into "
             "columns. Move the channels, and keep the other two in order.",
-            when=lambda t: t.got.allclose(t.expected.mT),
+            when=lambda t: same(t.expected.mT, t.got, 1e-4),
         ),
         Mistake(
             "channels-last",
@@ -63,13 +66,13 @@ RGB_TENSOR = Exercise(
             "not-scaled",
             "Your values still run from 0 to 255. Every uint8 picture needs dividing, even a "
             "very dark one.",
-            when=lambda t: t.got.float().allclose(t.expected * 255),
+            when=lambda t: same(t.expected * 255, t.got.float(), 1e-4),
         ),
         Mistake(
             "scaled-by-brightest",
             "You divide by this picture's brightest value, so night would be as bright as day. "
             "Use the same scale for every picture.",
-            when=lambda t: t.got.allclose(t.expected / t.expected.max()),
+            when=lambda t: same(t.expected / t.expected.max(), t.got, 1e-4),
         ),
         Mistake(
             "divided-by-256",
@@ -87,7 +90,9 @@ RGB_TENSOR = Exercise(
         Mistake(
             "alpha-kept",
             "The fourth channel is alpha. Keep only the first three.",
-            when=lambda t: t.got.shape == (4, *t.expected.shape[1:]),
+            when=lambda t: (
+                t.got.shape == (4, *t.expected.shape[1:]) and t.inputs["picture"].shape[2] == 4
+            ),
         ),
     ],
     hints=(
@@ -171,6 +176,9 @@ def _image_cases(rng: Random) -> Iterator[Inputs]:
         yield {"images": images, "mask": _real(sizes, height, width)}
     yield {"images": floats([[[[0, 3, 1e6]]]]), "mask": _real([[1, 2]], 1, 3)}  # a real black pixel
     yield {"images": random_floats(rng, 1, 2, 2, 3), "mask": _real([[1, 2]], 2, 3).flip(1, 2)}
+    # Real pixels that hold the usual fillers, and do not make a rectangle.
+    images = floats([[[[0, 7, 1], [-1, -100, -7]]]])
+    yield {"images": images, "mask": ints([[[1, 0, 1], [1, 1, 0]]]).bool()}
 
 
 def _stats(
@@ -325,6 +333,8 @@ def _box_cases(rng: Random) -> Iterator[Inputs]:
         yield {"samples": [sample(count) for count in counts]}
     blank = {"boxes": floats([[0, 0, 0, 0], [0, 0, 2, 3]]), "classes": ints([3, 0])}
     yield {"samples": [blank, sample(1)]}
+    twins = {"boxes": floats([[1, 1, 2, 2], [1, 1, 2, 2]]), "classes": ints([1, 1])}
+    yield {"samples": [twins, sample(3), blank]}
     yield {"samples": [{"image": torch.ones(1, n, 2), **sample(n)} for n in (2, 1)]}
 
 
@@ -336,6 +346,13 @@ def _box_batch(samples: list[Inputs], no_class: int = -100) -> dict[str, Tensor]
         "classes": ints(padded(classes, no_class)),
         "box_mask": ints(padded([[1] * len(row) for row in classes], 0)).bool(),
     }
+
+
+def _hides_boxes_with_zeros(trial: Trial) -> bool:
+    boxes, classes, real = (trial.expected[key] for key in ("boxes", "classes", "box_mask"))
+    by_value = classes > 0, boxes.any(2), boxes.all(2)
+    got = trial.got["box_mask"]
+    return not same(real, got) and any(same(mask, got) for mask in by_value)
 
 
 BOX_COLLATE = Exercise(
@@ -354,12 +371,7 @@ BOX_COLLATE = Exercise(
             "mask-from-values",
             "A real box is hidden. Its class or its edges may be 0, so the values cannot tell you "
             "what is filler. Count each sample's boxes before you pad.",
-            when=lambda t: (
-                t.got["classes"].equal(t.expected["classes"])
-                and t.got["box_mask"].dtype == torch.bool
-                and 0 < t.got["box_mask"].sum() < t.expected["box_mask"].sum()
-                and not (t.got["box_mask"] & ~t.expected["box_mask"]).any()
-            ),
+            when=_hides_boxes_with_zeros,
         ),
         Mistake(
             "empty-dropped",
@@ -388,6 +400,7 @@ def _relative_cases(rng: Random) -> Iterator[Inputs]:
         edges = [sorted(rng.sample(range(1, 7), 4)) for _ in range(batch * count)]
         yield {"boxes": floats(edges).reshape(batch, count, 4), "sizes": ints(sizes)}
     yield {"boxes": floats([[[0, 0.5, 1.5, 2], [0, 0, 0, 0]]]), "sizes": ints([[2, 5]])}
+    yield {"boxes": floats([[[0, 0, 1, 1]], [[0, 0, 1, 1]]]), "sizes": ints([[1, 1], [2, 4]])}
 
 
 def _relative(boxes: Tensor, sizes: Tensor) -> Tensor:
@@ -446,6 +459,7 @@ def _mixup_cases(rng: Random) -> Iterator[Inputs]:
 
     yield case([2, 0, 1], 3, 8.0, 1, 1, 3)
     yield case([1], 3, 1.0, 1, 1, 2)
+    yield case([0, 0], 2, 1.0, 1, 2, 1)
     yield case([1, 0, 1, 1], 5, 1.0, 2, 2, 4)  # a class twice, and the last classes absent
     for alpha in (8.0, 0.1):
         yield case(rng.sample(range(_LARGE), _LARGE), _LARGE, alpha, 3, 2, 2)
@@ -453,7 +467,12 @@ def _mixup_cases(rng: Random) -> Iterator[Inputs]:
 
 def _mix_repeatedly(answer: Any, samples: list[Any], num_classes: int, alpha: float) -> list[Any]:
     calls = _CALLS if len(samples) == _LARGE else 8
-    return [answer(samples, num_classes, alpha) for _ in range(calls)]
+    results, before = [], rebuild(samples)
+    for call in range(calls):
+        results.append(answer(samples, num_classes, alpha))
+        if call == 0 and not same(before, samples):  # Later calls would get other samples.
+            break
+    return results
 
 
 def _require_form(result: Any, images: Tensor, targets: Tensor) -> None:
@@ -497,29 +516,34 @@ def _partner_shares(trial: Trial) -> Tensor:
     if not is_blend:
         raise Wrong(
             "not-a-blend",
-            f"images[{row}] is not a blend of sample {row} and one partner.",
-            "The two weights must add up to 1, and both pictures must be unmixed ones. Mixing "
-            "row by row in place takes partners that have already been changed.",
+            f"in call {call + 1}, images[{row}] is not a blend of sample {row} and one partner.",
+            "It should be w times that sample's image plus 1 - w times one other, with one w for "
+            "all the pixels, and both images just as they are in `samples`.",
             table(shown),
         )
-    partner = int(image_errors[call, row].argmin())
-    share = float(shares[call, row, partner])
-    matching = (1 - share) * targets[row] + share * targets[partner]
+    partners = image_errors.argmin(-1, keepdim=True)
+    shares = shares.gather(2, partners)
+    needed = targets + shares * (targets[partners[..., 0]] - targets)
+    partner, share, matching = int(partners[call, row]), float(shares[call, row]), needed[call, row]
     shown = {"target needed": lines_of(matching), "your target": lines_of(got_targets[call, row])}
     made_of = f"{1 - share:.0%} sample {row} and {share:.0%} sample {partner}"
-    made_of = made_of if partner != row else f"sample {row} alone"
-    headline = f"images[{row}] is {made_of}, but targets[{row}] is not."
+    made_of = made_of if share > 1e-3 else f"sample {row} alone"
+    headline = f"in call {call + 1}, images[{row}] is {made_of}, but targets[{row}] is not."
     if (got_targets == targets).all():
         advice = "You blend the images and leave the targets as they were. Blend both."
         raise Wrong("targets-not-mixed", headline, advice, table(shown))
-    is_own_class = (got_targets[call, row] > 0).equal(targets[row] > 0)
-    if is_own_class and got_targets[call, row].sum() < 0.999:
+    is_one_class = (needed - targets).abs().amax(-1) < 1e-3
+    falls_short = (got_targets.sum(-1) < 0.999) & (got_targets * (1 - targets) == 0).all(-1)
+    if (is_one_class & falls_short)[errors > 1e-3].all():
         advice = (
             "The target does not add up to 1. When sample and partner share a class, their weights "
             "must be added: did the second overwrite the first?"
         )
         raise Wrong("weight-overwritten", headline, advice, table(shown))
-    advice = "Draw the weight and the partners once, and use them in the same way for both."
+    advice = (
+        "A target must blend the one-hot rows in the same way as its image blends the pictures: "
+        "the same partner and the same two weights, drawn once for both."
+    )
     raise Wrong("targets-disagree", headline, advice, table(shown))
 
 
@@ -529,10 +553,10 @@ def _verify_mixup(trial: Trial) -> None:
         return
     minor = shares.minimum(1 - shares)
     if minor.max() < 1e-3:
-        advice = "Each row needs some of another sample. Are the partners in their own order?"
+        advice = "Each row needs some of another sample. Print the partners and the weights."
         raise Wrong("not-mixed", f"in {_CALLS} calls, nothing was blended.", advice)
     if len(minor.amax(1).round(decimals=3).unique()) < 5:
-        advice = "Draw a new weight in every call, and do not set a seed inside the collator."
+        advice = "Draw a new weight in every call, and not from a fixed seed."
         raise Wrong("same-weight", f"in {_CALLS} calls, the weight hardly changed.", advice)
     # Beta gives a mean minor share of 0.40 at alpha 8 and 0.06 at 0.1. Both limits are over six
     # standard errors away, and a uniform weight, at 0.25, is far outside both.

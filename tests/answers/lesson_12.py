@@ -51,6 +51,12 @@ def counts_the_levels(picture):
     return channels / 256
 
 
+@wrong("rgb-tensor", "lost-axis", "size 1")
+def squeezes_after_dropping_alpha(picture):
+    pixels = scaled(picture).movedim(-1, 0)
+    return pixels.squeeze(2) if picture.shape[2:] == (4,) else pixels
+
+
 # pixel-mask
 
 
@@ -130,6 +136,13 @@ def masks_only_once(images, mask):
     return mean, (((kept - mean.view(-1, 1, 1)) ** 2).sum((0, 2, 3)) / mask.sum()).sqrt()
 
 
+@wrong("channel-stats", "values", "should be")
+def marks_the_padding(images, mask):
+    channels = [c[c != -100] for c in images.masked_fill(~mask[:, None], -100).transpose(0, 1)]
+    stds, means = zip(*(torch.std_mean(channel, correction=0) for channel in channels))
+    return torch.stack(means), torch.stack(stds)
+
+
 # normalise-real
 
 
@@ -158,6 +171,12 @@ wrong("normalise-real", "broadcast", "add an axis")(
 wrong("normalise-real", "input-changed", "`images`")(
     lambda x, m, mean, std: x.sub_(mean.view(-1, 1, 1)).div_(std.view(-1, 1, 1)).mul_(m[:, None])
 )
+
+
+@wrong("normalise-real", "values", "should be")
+def marks_the_padding_first(images, mask, mean, std):
+    marked = images.masked_fill(~mask[:, None], -100)
+    return shifted(images, mean, std).masked_fill(marked == -100, 0)
 
 
 # box-collate
@@ -195,6 +214,12 @@ wrong("box-collate", "inverted", "inverted")(boxes_with(is_real=lambda b, c: c <
 wrong("box-collate", "empty-dropped", "wrong image")(
     lambda samples: pads_each_sample([sample for sample in samples if len(sample["boxes"])])
 )
+
+
+@wrong("box-collate", "values", "should be")
+def pads_the_boxes_with_one_first(samples):
+    boxes = pad_sequence([sample["boxes"] for sample in samples], True, 1)
+    return {**pads_each_sample(samples), "boxes": boxes.masked_fill(boxes == 1, 0)}
 
 
 # relative-boxes
@@ -269,7 +294,7 @@ wrong("mixup-collate", "targets-disagree", "once")(mixup_with(beta, shuffled, sh
 wrong("mixup-collate", "targets-disagree", "same way")(
     mixup_with(mix_targets=lambda t, w: rolled(t, 1 - w))
 )
-wrong("mixup-collate", "not-a-blend", "in place")(mixup_with(beta, in_place, in_place))
+wrong("mixup-collate", "not-a-blend", "just as they are")(mixup_with(beta, in_place, in_place))
 wrong("mixup-collate", "not-mixed", "nothing was blended")(mixup_with(lambda alpha: 1.0))
 wrong("mixup-collate", "same-weight", "every call")(mixup_with(lambda alpha: 0.7))
 wrong("mixup-collate", "wrong-weights", "Beta")(mixup_with(lambda alpha: random.random()))
@@ -287,3 +312,14 @@ def writes_both_weights(samples, num_classes, alpha):
     targets[rows, labels] = weight
     targets[rows, labels[partners]] = 1 - weight
     return weight * images + (1 - weight) * images[partners], targets
+
+
+wrong("mixup-collate", "targets-disagree", "same way")(mixup_with(mix_targets=lambda t, w: w * t))
+
+
+@wrong("mixup-collate", "input-changed", "`samples`")
+def blends_into_the_samples(samples, num_classes, alpha):
+    images, targets = mixup_with()(samples, num_classes, alpha)
+    for (image, _), blend in zip(samples, images):
+        image.copy_(blend)
+    return images, targets
