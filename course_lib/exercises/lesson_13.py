@@ -36,6 +36,7 @@ def _frame_cases(rng: Random) -> Iterator[Inputs]:
     yield {"lengths": ints([5, 1, 0, 8]), "window": 6, "hop": 2}
     yield {"lengths": ints([7]), "window": 1, "hop": 1}
     yield {"lengths": ints([1, 2, 6, 7]), "window": 2, "hop": 5}
+    yield {"lengths": ints([2, 3, 6, 6]), "window": 3, "hop": 3}
     yield {"lengths": ints(rng.sample(range(300, 9000), 5)), "window": 400, "hop": 160}
 
 
@@ -52,7 +53,7 @@ FRAME_LENGTHS = Exercise(
         Mistake(
             "window-ignored",
             "You count hops. A frame also needs room for its whole window after it starts.",
-            when=lambda t: t.got.equal(t.inputs["lengths"] // t.inputs["hop"]),
+            gives=lambda lengths, window, hop: lengths // hop,
         ),
         Mistake(
             "first-frame-lost",
@@ -63,7 +64,7 @@ FRAME_LENGTHS = Exercise(
         Mistake(
             "negative",
             "A very short recording comes out with fewer than no frames. Stop at 0.",
-            when=lambda t: (t.got < 0).any(),
+            when=lambda t: (t.got < 0).any() and t.got.clamp(min=0).equal(t.expected),
         ),
         Mistake(
             "part-frame-counted",
@@ -96,7 +97,9 @@ def _speech_cases(rng: Random) -> Iterator[Inputs]:
     yield case("a B", (2, " a B"), (2, ""), (1, "B"))
     yield case("a_", (2, "_a"))
     yield case("ab", (1, ""), (2, ""))
+    yield case("aAé- 0", (1, "Aa "), (2, "é-0"), (1, " "))
     yield {"samples": [(floats([0.5, 0, 0]), "a"), (floats([0, 1]), "a")], "alphabet": "a"}
+    yield {"samples": [(floats([-1]), "a"), (floats([1, -100, 2]), "a")], "alphabet": "a"}
     yield case("abcd", *[(n, "".join(rng.choices("abcd", k=7 - n))) for n in (4, 6, 2, 5)])
 
 
@@ -134,7 +137,7 @@ CTC_COLLATE = Exercise(
             "targets-padded",
             "You made a row for each transcript. torch takes that too, but here they are joined "
             "into one row, with no filler.",
-            when=lambda t: t.got[2].ndim == 2,
+            when=lambda t: t.got[2].shape == (len(t.expected[3]), t.expected[3].max()),
         ),
         Mistake(
             "silence-dropped",
@@ -238,8 +241,8 @@ SPEECH_LOSS = Exercise(
         ),
         Mistake(
             "batch-first",
-            "ctc_loss takes [T, B, C], so it has read your frames as the batch. Swap the first "
-            "two axes.",
+            "ctc_loss takes its first argument as [T, B, C], and its third as one frame count for "
+            "each of those B rows. Yours disagree: print both shapes.",
             raises="input_lengths must be of size batch_size",
         ),
     ],
@@ -270,6 +273,7 @@ def _graph_cases(rng: Random) -> Iterator[Inputs]:
     yield case((1, []), (2, [(0, 1)]), (2, []))
     yield case((1, []), (1, []))
     yield {"samples": [(ints([0, 0]), ints([[0], [1]]), 1)] * 2}
+    yield {"samples": [(ints([1, 0, 1]), ints([[2, 0, 0], [0, 1, 0]]), 0)] * 3}
     sizes = rng.sample(range(2, 8), 4)
     yield case(*[(n, [(rng.randrange(n), rng.randrange(n)) for _ in range(3)]) for n in sizes])
 
@@ -325,7 +329,10 @@ GRAPH_COLLATE = Exercise(
             "own-nodes-counted",
             "Even the first graph is shifted. A graph's offset counts the nodes before it, and "
             "not its own.",
-            when=lambda t: (t.got[1] - t.expected[1])[0, 0] == len(t.inputs["samples"][0][0]),
+            when=lambda t: (
+                t.got[1].shape == t.expected[1].shape
+                and ((t.got[1] - t.expected[1])[:, 0] == len(t.inputs["samples"][0][0])).all()
+            ),
         ),
     ],
     hints=(
@@ -418,15 +425,16 @@ GRAPH_MEAN = Exercise(
 # caption-collate
 
 _WORDS = {"a": 2, "dark": 5, "pale": 6, "bag": 7, "coat": 8, "boot": 9, "the": 0}
+_UNKNOWN = 1
 
 
 def encode(text: str) -> list[int]:
-    return [_WORDS[word] for word in text.lower().split()]
+    return [_WORDS.get(word, _UNKNOWN) for word in text.lower().split()]
 
 
 def _caption_cases(rng: Random) -> Iterator[Inputs]:
-    def case(pad_id: int, *captions: str) -> Inputs:
-        samples = [(random_floats(rng, 1, 1, 2, scale=1), caption) for caption in captions]
+    def case(pad_id: int, *captions: str, shape: tuple[int, ...] = (1, 1, 2)) -> Inputs:
+        samples = [(random_floats(rng, *shape, scale=1), caption) for caption in captions]
         return {"samples": samples, "encode": encode, "pad_id": pad_id}
 
     yield case(0, "bag", "dark bag", "bag")
@@ -437,6 +445,9 @@ def _caption_cases(rng: Random) -> Iterator[Inputs]:
     yield case(2, "a bag", "coat")
     yield case(1, "the bag", "coat")
     yield case(7, "dark", "dark bag")  # alike once padded
+    yield case(3, "dark hat", "dark cap", "hat")  # two unknown words, with one id
+    yield case(3, "bag", "bag the", "bag hat", "bag bag")
+    yield case(0, "bag", "coat", shape=(3, 2, 2))
     yield case(3, *(" ".join(rng.sample(list(_WORDS), n)) for n in (2, 4, 1, 3, 1)))
 
 
@@ -518,6 +529,8 @@ def _choice_cases(rng: Random) -> Iterator[Inputs]:
     yield case(1, [1, 2])
     yield case(3, [1])
     yield {"samples": [{"input_ids": [[4], [0, 5]], "label": 0}], "pad_id": 3}
+    twice = {"input_ids": [[1, 0], [1, 0]], "label": 0}
+    yield {"samples": [{"input_ids": [[1], [0], [5]], "label": 2}, twice], "pad_id": 3}
     yield {"samples": [{"label": 1, "input_ids": [[4], [5, 4]]}] * 2, "pad_id": 4}
     yield case(2, *(rng.sample(range(1, 7), count) for count in (3, 2, 4)))
 

@@ -60,6 +60,15 @@ wrong("ctc-collate", "empty-targets-float", "dtype")(
     speech_with(join=lambda rows: torch.tensor(torch.cat(rows).tolist()))
 )
 wrong("ctc-collate", "alphabet-sorted", "as it is given")(lambda s, a: speech_with()(s, sorted(a)))
+wrong("ctc-collate", "shape", "targets")(
+    lambda s, a: speech_with()([(wave, text.rstrip()) for wave, text in s], a)
+)
+
+
+@wrong("ctc-collate", "values", "waveforms")
+def pads_with_a_marker_first(samples, alphabet):
+    marked = pad_sequence([wave for wave, _ in samples], True, -100)
+    return marked.masked_fill(marked == -100, 0), *speech_with()(samples, alphabet)[1:]
 
 
 # speech-loss
@@ -241,6 +250,35 @@ wrong("caption-collate", "strings-compared", "same ids")(
 wrong("caption-collate", "values", "Every 0 has become 1")(
     captions_with(input_ids=lambda texts, ids, pad_id: ids.masked_fill(ids == 0, pad_id))
 )
+wrong("caption-collate", "strings-compared", "same ids")(
+    captions_with(
+        matches=lambda texts, *_: torch.tensor(
+            [[a.lower().split() == b.lower().split() for a in texts] for b in texts]
+        )
+    )
+)
+wrong("caption-collate", "values", "input_ids")(
+    captions_with(input_ids=lambda texts, ids, pad_id: ids.masked_fill(ids == 1, pad_id))
+)
+
+
+def matching_by(compare):
+    def caption_collate(samples, encode, pad_id):
+        matches = compare([encode(text) for _, text in samples])
+        return {**captions_with()(samples, encode, pad_id), "matches": matches}
+
+    return caption_collate
+
+
+wrong("caption-collate", "values", "matches")(
+    matching_by(lambda rows: equal_rows(course_lib.pad(rows, 0).values))
+)
+
+
+@wrong("caption-collate", "shape", "pixel_values")
+def takes_every_image_for_grey(samples, encode, pad_id):
+    images = torch.cat([image for image, _ in samples])[:, None]
+    return {**captions_with()(samples, encode, pad_id), "pixel_values": images}
 
 
 # choice-collate
@@ -306,3 +344,15 @@ def extends_the_samples(samples, pad_id):
     for sample in samples:
         sample["input_ids"] += [[]] * (most - len(sample["input_ids"]))
     return fills_a_block(samples, pad_id)
+
+
+@wrong("choice-collate", "values", "input_ids")
+def pads_with_one_first(samples, pad_id):
+    batch = fills_a_block(samples, 1)
+    return {**batch, "input_ids": batch["input_ids"].masked_fill(batch["input_ids"] == 1, pad_id)}
+
+
+@wrong("choice-collate", "values", "choice_mask")
+def finds_choices_by_their_sum(samples, pad_id):
+    batch = fills_a_block(samples, pad_id)
+    return {**batch, "choice_mask": (batch["input_ids"] * batch["attention_mask"]).sum(2) > 0}
