@@ -3,8 +3,8 @@
 import contextlib
 import random
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
-from itertools import islice
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice, product
 from random import Random
 from types import SimpleNamespace
 from typing import Any
@@ -16,10 +16,12 @@ from torch.utils.data import DistributedSampler, IterableDataset
 from torch.utils.data._utils import worker as torch_worker
 
 from course_lib.checking.cases import ints, random_floats, random_rows
+from course_lib.checking.compare import same
+from course_lib.checking.errors import explain_error
 from course_lib.checking.exercise import Exercise, Inputs, Lesson, Mistake, Question, Trial, Wrong
 from course_lib.checking.render import brief, count, kind_of, table
 
-LONG = list(range(600))
+LONG = range(600)
 
 
 @contextlib.contextmanager
@@ -35,10 +37,21 @@ def _as_worker(worker: int, num_workers: int, dataset: Any = None, seed: int = 0
         torch_worker._worker_info = before
 
 
+@contextlib.contextmanager
+def _during(call: str) -> Iterator[None]:
+    """Says which of a case's several calls failed."""
+    try:
+        yield
+    except Exception as error:
+        wrong = error if isinstance(error, Wrong) else explain_error(error)
+        wrong.headline = f"{call}, {wrong.headline}"
+        raise wrong from None
+
+
 class _Source:
     """A stream that counts the items taken from it."""
 
-    def __init__(self, items: list[Any]) -> None:
+    def __init__(self, items: Sequence[Any]) -> None:
         self.items, self.taken = items, 0
 
     def read(self) -> Iterator[Any]:
@@ -56,12 +69,12 @@ def _iterator(result: Any) -> Iterator[Any]:
 
 def _require_lazy(stream: Any, source: _Source) -> None:
     next(_iterator(stream), None)
-    if source.taken == len(LONG):
+    if source.taken >= len(LONG):
         raise Wrong(
             "reads-everything",
             f"on a stream of {len(LONG)} items, yours read them all before it gave the first.",
-            "A stream may not fit in memory, and may never end. Do not make a list of it: decide "
-            "about the items as they pass.",
+            "A stream may not fit in memory, and may never end, so it can be neither listed nor "
+            "counted. Decide about the items as they pass.",
         )
 
 
@@ -69,55 +82,70 @@ def _shown(rows: dict[str, Any]) -> str:
     return table({name: [brief(value)] for name, value in rows.items()})
 
 
+def _require_items(yielded: Counter[str], given: Counter[str], evidence: str) -> None:
+    if strays := yielded.keys() - given.keys():
+        headline = f"you yielded {min(strays)[:60]}, which is not an item of the stream."
+        advice = "Yield single items, just as they came, and add no filler."
+        raise Wrong("not-an-item", headline, advice, evidence)
+
+
 # sharded-stream
 
 
 def _stream_cases(rng: Random) -> Iterator[Inputs]:
-    yield {"items": list("abcde"), "num_workers": 2}
-    yield {"items": list("abc"), "num_workers": 0}
-    yield {"items": list("ab"), "num_workers": 1}
-    yield {"items": list("ab"), "num_workers": 3}
-    yield {"items": [], "num_workers": 2}
-    yield {"items": [7, 7, 0, None, 7, 4, 0], "num_workers": 3}
-    yield {"items": random_rows(rng, [rng.randint(9, 14)])[0], "num_workers": 4}
+    def cases(items: Sequence[Any], num_workers: int) -> Iterator[Inputs]:
+        for worker in range(num_workers) or [None]:
+            yield {"items": items, "num_workers": num_workers, "worker": worker}
+
+    yield from cases(list("abcde"), 2)
+    yield from cases(list("abc"), 0)
+    yield from cases(list("ab"), 1)
+    yield from cases(list("ab"), 3)
+    yield from cases([], 2)
+    yield from cases([7, 7, 0, None], 0)
+    yield from cases([7, 7, 0, None, 7, 4, 0], 3)
+    yield from cases([ints([n, 0]) for n in range(3)], 2)
+    yield {"items": random_rows(rng, [rng.randint(9, 14)])[0], "num_workers": 4, "worker": 3}
+    yield from cases(LONG, 0)
+    yield {"items": LONG, "num_workers": 4, "worker": 1}
 
 
-def _run_stream(answer: Any, items: list[Any], num_workers: int) -> dict[str, Any]:
-    shares = []
-    for worker in range(num_workers or 1):
-        stream, lazy_source = answer(_Source(items).read), _Source(LONG)
-        if not isinstance(stream, IterableDataset):
-            headline = f"your answer makes {kind_of(stream)}, which is not an IterableDataset."
-            advice = "A DataLoader tells the two kinds of Dataset apart by their base class."
-            raise Wrong("not-iterable-dataset", headline, advice)
-        long_stream = answer(lazy_source.read)
-        with _as_worker(worker, num_workers, stream):
-            first, second = (list(islice(stream, len(items) + 1)) for _ in range(2))
-        if first != second:
-            raise Wrong(
-                "used-up",
-                "the second epoch differs from the first.",
-                "An iterator runs only once. Call `read()` in `__iter__`, and keep no position "
-                "on `self`.",
-                _shown({"epoch 1": first, "epoch 2": second}),
-            )
-        with _as_worker(worker, num_workers, long_stream):
-            _require_lazy(long_stream, lazy_source)
-        shares.append(first)
-    return {"shares": shares}
+def _share(items: Sequence[Any], num_workers: int, worker: int | None) -> list[Any]:
+    return list(items[worker :: num_workers or 1])
 
 
-def _shares(mine: Callable[[int, int, int], bool]) -> Callable[..., Any]:
-    def gives(items: list[Any], num_workers: int) -> dict[str, Any]:
-        workers = num_workers or 1
-        return {
-            "shares": [
-                [item for place, item in enumerate(items) if mine(place, worker, workers)]
-                for worker in range(workers)
-            ]
-        }
+def _run_stream(answer: Any, items: Sequence[Any], num_workers: int, worker: int | None) -> Any:
+    def epoch(length: int = len(items) + 1) -> list[Any]:
+        with _as_worker(worker or 0, num_workers, stream):
+            return list(islice(stream, length))
 
-    return gives
+    source = _Source(items)
+    stream = answer(source.read)
+    if not isinstance(stream, IterableDataset):
+        headline = f"your answer makes {kind_of(stream)}, which is not an IterableDataset."
+        advice = "A DataLoader tells the two kinds of Dataset apart by their base class."
+        raise Wrong("not-iterable-dataset", headline, advice)
+    if items is LONG:
+        with _as_worker(worker or 0, num_workers, stream):
+            _require_lazy(stream, source)
+        return epoch()
+    first = epoch()
+    if not same(_share(items, num_workers, worker), first):
+        return first  # That is the fault to report, whatever a later epoch does.
+    for is_interrupted in False, True:
+        before = "one that stopped after an item" if is_interrupted else "a whole one"
+        with _during(f"in an epoch that follows {before}"):
+            if is_interrupted:
+                epoch(1)
+            if not same(first, later := epoch()):
+                raise Wrong(
+                    "used-up",
+                    "the items are not those of the first epoch.",
+                    "An iterator runs only once, and so does a count. Every `__iter__` has to "
+                    "start afresh, with its own call of `read()` and no position kept on `self`.",
+                    _shown({"first epoch": first, "this epoch": later}),
+                )
+    return first
 
 
 SHARDED_STREAM = Exercise(
@@ -126,31 +154,32 @@ SHARDED_STREAM = Exercise(
     cases=_stream_cases,
     parameters=("read",),
     run=_run_stream,
-    expected=_shares(lambda place, worker, workers: place % workers == worker),
+    expected=_share,
     mistakes=[
         Mistake(
             "not-sharded",
             "Every worker yields the whole stream, so an epoch holds each item once per worker. "
-            "Ask `get_worker_info()` inside `__iter__`: `__init__` runs in the main process, where "
-            "it is None.",
-            gives=_shares(lambda place, worker, workers: True),
+            "`get_worker_info()` says which worker this is, but only inside `__iter__`: `__init__` "
+            "runs in the main process, where it is None.",
+            gives=lambda items, num_workers, worker: list(items),
         ),
         Mistake(
             "same-start",
             "Every worker takes the same items, and the rest are never seen. Each has to start "
             "at its own id.",
-            gives=_shares(lambda place, worker, workers: place % workers == 0),
+            gives=lambda items, num_workers, worker: _share(items, num_workers, 0),
         ),
         Mistake(
             "no-stride",
             "Each worker starts at its own id, but then takes everything. It has to step over the "
             "other workers' items.",
-            gives=_shares(lambda place, worker, workers: place >= worker),
+            gives=lambda items, num_workers, worker: _share(items, 1, worker),
         ),
         Mistake(
             "main-process",
-            "`get_worker_info()` is None in the main process, which is where a loader with "
-            "num_workers=0 reads the stream. Treat that as worker 0 of 1.",
+            "`get_worker_info()` is None in the main process, which is where `__init__` runs, and "
+            "where a loader with num_workers=0 reads the stream. Ask while you iterate, and treat "
+            "None as worker 0 of 1.",
             raises="'NoneType' object has no attribute '(id|num_workers)'",
         ),
         Mistake(
@@ -172,15 +201,23 @@ SHARDED_STREAM = Exercise(
 
 # shuffle-buffer
 
+_ROOMY = 14  # With this size, two seeds give the same order one time in 14 factorial.
+
 
 def _buffer_cases(rng: Random) -> Iterator[Inputs]:
     for length, size in [(6, 3), (2, 3), (3, 3), (0, 2), (4, 1), (14, 20), (30, 14)]:
         yield {"items": list(range(length)), "size": size, "seed": rng.randrange(100)}
-    yield {"items": [7, 7, None, 0, 7, None], "size": 2, "seed": rng.randrange(100)}
+    # Items that are false or equal, that `==` cannot compare, and that cannot be hashed.
+    for items in (
+        [7, 7, None, 0, 7, None],
+        [ints([n, 0]) for n in range(12)],
+        [{"ids": [n]} for n in range(5)],
+    ):
+        yield {"items": items, "size": len(items) // 2, "seed": rng.randrange(100)}
     yield {"items": LONG, "size": 4, "seed": rng.randrange(100)}
 
 
-def _run_buffer(answer: Any, items: list[Any], size: int, seed: int) -> dict[str, Any]:
+def _run_buffer(answer: Any, items: Sequence[Any], size: int, seed: int) -> dict[str, Any]:
     def run(seed: int) -> tuple[list[Any], list[int]]:
         source, order, taken = _Source(items), [], []
         for item in islice(
@@ -191,16 +228,21 @@ def _run_buffer(answer: Any, items: list[Any], size: int, seed: int) -> dict[str
         return order, taken
 
     order, taken = run(seed)
-    return {"order": order, "taken": taken, "again": run(seed)[0], "other": run(seed + 1)[0]}
+    with _during("in a second call with the same seed"):
+        again = run(seed)[0]
+    with _during(f"with the seed {seed + 1} instead"):
+        other = run(seed + 1)[0] if size >= _ROOMY else None
+    return {"order": order, "taken": taken, "again": again, "other": other}
 
 
 def _verify_buffer(trial: Trial) -> None:
     items, size, got = trial.inputs["items"], trial.inputs["size"], trial.got
     order = got["order"]
     yours = _shown({"you yielded": order})
-    given, yielded = Counter(map(repr, items)), Counter(map(repr, order))
+    given, yielded = Counter(map(brief, items)), Counter(map(brief, order))
+    _require_items(yielded, given, yours)
     if extra := yielded - given:
-        advice = "Yield the items themselves, and take each out of the buffer as it goes."
+        advice = "Each item has one place in the buffer, and leaves it when it is yielded."
         raise Wrong(
             "repeated", f"{next(iter(extra))} comes out more than it went in.", advice, yours
         )
@@ -214,17 +256,17 @@ def _verify_buffer(trial: Trial) -> None:
             advice = "The stream may not fit in memory. Let an item go before you read further."
             raise Wrong("holds-too-many", headline, advice, yours)
         if taken - done < size and taken < len(items):
-            advice = "Keep the buffer full: one out, one in. If it is emptied before it is "
-            advice += "refilled, items mix only within their own block."
+            advice = f"Until the stream ends, the buffer must hold {size}: one out, one in. If it "
+            advice += "is emptied before it is refilled, items mix only within their own block."
             raise Wrong("not-kept-full", headline, advice, yours)
-    if order != got["again"]:
+    if list(map(brief, order)) != list(map(brief, got["again"])):
         evidence = _shown({"first time": order, "second time": got["again"]})
         advice = "Draw from `rng` alone, so that a run can be repeated."
         raise Wrong("not-repeatable", "the same `rng` seed gave two orders.", advice, evidence)
-    if size >= 14 and order == got["other"]:  # By chance, that is one time in 14 factorial.
+    if size >= _ROOMY and same(order, got["other"]):
         advice = "Let `rng` choose every item, including those left when the stream ends."
         raise Wrong("not-shuffled", "another `rng` seed gave the same order.", advice, yours)
-    if len(items) == len(LONG):
+    if items is LONG:
         _verify_fair_choice(order, got["taken"], size)
 
 
@@ -264,6 +306,8 @@ SHUFFLE_BUFFER = Exercise(
 
 # seed-worker
 
+_OLD_SEED = 73_519  # of the dataset's own generator, and not one that an answer would choose
+
 
 def _seed_cases(rng: Random) -> Iterator[Inputs]:
     for num_workers in (2, 4):
@@ -271,7 +315,7 @@ def _seed_cases(rng: Random) -> Iterator[Inputs]:
 
 
 def _draws_after(answer: Any, worker: int, num_workers: int, epoch_seed: int) -> list[int]:
-    dataset = SimpleNamespace(rng=np.random.default_rng(0))
+    dataset = SimpleNamespace(rng=np.random.default_rng(_OLD_SEED))
     # A real worker has seeded the global generators by now, and an answer may draw on them.
     random.seed(epoch_seed + worker)
     np.random.seed((epoch_seed + worker) % 2**32)
@@ -294,19 +338,21 @@ def _run_seeds(answer: Any, num_workers: int, epoch_seeds: list[int]) -> list[li
 def _verify_seeds(trial: Trial) -> None:
     first, second, repeat = trial.got
     draws = _shown({"epoch 1, by worker": first, "epoch 2, by worker": second})
-    if first[1] == second[1] == np.random.default_rng(0).integers(10_000, size=4).tolist():
+    old = np.random.default_rng(_OLD_SEED).integers(10_000, size=4).tolist()
+    if all(numbers == old for numbers in first + second):
         raise Wrong(
             "generator-unchanged",
             "the dataset's generator gives what it gave before.",
-            "It is an object of its own, which no global seed reaches. Put a new one on the "
-            "worker's copy of the dataset, with a seed that belongs to this worker and epoch.",
+            "Put a new one in `rng` on the worker's copy of the dataset, with a seed that belongs "
+            "to this worker and epoch. Nothing else counts: no global seed reaches it, and the "
+            "loader ignores what this function returns.",
             draws,
         )
     if any(len(set(map(tuple, epoch))) < len(epoch) for epoch in (first, second)):
         advice = "The seed has to depend on which worker this is."
         raise Wrong("same-across-workers", "two workers draw the same numbers.", advice, draws)
     if any(numbers in first for numbers in second):
-        advice = "A worker's id is the same in every epoch. torch gives it a seed that is not."
+        advice = "The seed has to be new in every epoch, as the one that torch gives a worker is."
         raise Wrong("same-across-epochs", "epoch 2 draws the numbers of epoch 1.", advice, draws)
     if first != repeat:
         raise Wrong(
@@ -327,8 +373,8 @@ SEED_WORKER = Exercise(
     mistakes=[
         Mistake(
             "seed-too-large",
-            "`np.random.seed` takes only 32 bits, and seeds the global generator, which is not the "
-            "one that the dataset uses. Make a new generator instead.",
+            "NumPy's older seeding, `np.random.seed` and `RandomState`, takes only 32 bits, and "
+            "makes no Generator for the dataset. `np.random.default_rng` takes a seed of any size.",
             raises="Seed must be between",
         )
     ],
@@ -361,6 +407,9 @@ def _merge_cases(rng: Random) -> Iterator[Inputs]:
     yield case(ints([1, 0, 0, 1, 1, 0, 1]), 3)  # equal results are not repeated samples
     yield case(ints([8, 5]), 5)
     yield case(ints([4]), 2)
+    yield case(ints([0, -1, -100, 1, 2**24 + 1]), 2)  # no value is free to mark a repeat
+    yield case(torch.tensor([True, False, False]), 2)
+    yield case(random_floats(rng, 3).double(), 2)
     yield case(random_floats(rng, 5, 2), 3)
     yield case(random_floats(rng, 4, 1), 2)
     yield case(random_floats(rng, 10, 2, 3), 4)
@@ -400,8 +449,9 @@ MERGE_RANKS = Exercise(
         ),
         Mistake(
             "cut-to-nothing",
-            "Here no sample was repeated, and `[:-0]` is empty. Count from the front.",
-            when=lambda t: len(t.got) == 0,
+            "Here no sample was repeated, and you keep nothing. If you cut from the end, mind that "
+            "`[:-0]` is empty: count from the front.",
+            when=lambda t: len(t.got) == 0 == t.inputs["size"] % len(t.inputs["parts"]),
         ),
         Mistake(
             "unique-values",
@@ -412,7 +462,7 @@ MERGE_RANKS = Exercise(
         Mistake(
             "rows-flattened",
             "You flattened each sample's own axes too. Merge only the first two axes.",
-            when=lambda t: t.got.ndim == 1 < t.expected.ndim,
+            gives=lambda parts, size: torch.stack(parts, 1).flatten()[:size],
         ),
     ],
     hints=(
@@ -429,36 +479,46 @@ MERGE_RANKS = Exercise(
 
 def _share_cases(rng: Random) -> Iterator[Inputs]:
     sizes = [(4, 2, 0), (5, 2, 0), (8, 2, 2), (7, 2, 2), (3, 1, 0), (3, 2, 2), (0, 2, 1)]
-    for length, world_size, num_workers in [*sizes, (13, 2, 3), (17, 3, 2)]:
+    for length, world_size, num_workers in [*sizes, (3, 2, 1), (7, 1, 3), (13, 2, 3), (17, 3, 2)]:
         items = rng.sample(range(length), length) if length > 8 else list(range(length))
         yield {"items": items, "world_size": world_size, "num_workers": num_workers}
+    for odd in [None, "a", "", None, "a"], [ints([n, 0]) for n in range(5)]:
+        yield {"items": odd, "world_size": 2, "num_workers": 0}
+    for num_workers in 0, 2:
+        yield {"items": LONG, "world_size": 2, "num_workers": num_workers}
 
 
-def _run_shares(answer: Any, items: list[int], world_size: int, num_workers: int) -> Inputs:
-    shares = {}
-    for rank in range(world_size):
-        for worker in range(num_workers or 1):
-            name = f"rank {rank}" + f", worker {worker}" * bool(num_workers)
-            with _as_worker(worker, num_workers):
-                share = _iterator(answer(_Source(items).read(), rank, world_size))
+def _run_shares(answer: Any, items: Sequence[Any], world_size: int, num_workers: int) -> Inputs:
+    shares: Inputs = {}
+    for rank, worker in product(range(world_size), range(num_workers or 1)):
+        name = f"rank {rank}" + f", worker {worker}" * bool(num_workers)
+        # An error in the very first reader is left as it is, for the known mistakes to explain.
+        naming = _during(f"on {name}") if rank or worker else contextlib.nullcontext()
+        with naming, _as_worker(worker, num_workers):
+            source = _Source(items)
+            share = _iterator(answer(source.read(), rank, world_size))
+            if items is LONG:
+                _require_lazy(share, source)
+            else:
                 shares[name] = list(islice(share, len(items) + 1))
-                source = _Source(LONG)
-                _require_lazy(answer(source.read(), rank, world_size), source)
     return shares
 
 
 def _verify_shares(trial: Trial) -> None:
     items, shares = trial.inputs["items"], trial.got
+    if items is LONG:
+        return  # It was read only far enough to see that the answer is lazy.
     evidence = _shown(shares)
-    seen = Counter(repr(item) for share in shares.values() for item in share)
-    if strays := seen.keys() - map(repr, items):
-        headline = f"you yielded {min(strays)[:60]}, which is not an item of the stream."
-        raise Wrong("not-an-item", headline, "Yield single items, and add no filler.", evidence)
-    if repeated := [item for item, times in seen.items() if times > 1]:
-        advice = "Every pair of a rank and a worker needs a number of its own. Adding the two is "
-        advice += "not enough: 0 + 1 is the same as 1 + 0."
-        advice = advice if trial.inputs["num_workers"] else "Each rank needs its own items."
-        raise Wrong("overlap", f"item {repeated[0]} is yielded more than once.", advice, evidence)
+    given = Counter(map(brief, items))
+    seen = Counter(brief(item) for share in shares.values() for item in share)
+    _require_items(seen, given, evidence)
+    if repeated := seen - given:
+        advice = "Each rank needs its own items."
+        if trial.inputs["num_workers"]:
+            advice += " So does each of its workers: every pair of a rank and a worker needs a "
+            advice += "number of its own. Print yours for each pair, and look for two alike."
+        headline = f"item {next(iter(repeated))} is yielded more often than the stream holds it."
+        raise Wrong("overlap", headline, advice, evidence)
     if len(set(map(len, shares.values()))) > 1:
         advice = "A rank with a batch more would wait for the others in vain. Yield an item only "
         advice += "once you know that there is one for every reader."

@@ -1,5 +1,5 @@
 import random
-from itertools import islice
+from itertools import islice, zip_longest
 
 import numpy as np
 import torch
@@ -62,7 +62,7 @@ wrong("sharded-stream", "reads-everything", "may not fit")(
     stream_with(lambda items: list(items)[place()[0] :: place()[1]])
 )
 wrong("sharded-stream", "not-iterable-dataset", "base class")(stream_with(turns, object))
-wrong("sharded-stream", "length", "shares[0]")(stream_with(lambda s: filter(None, turns(s))))
+wrong("sharded-stream", "length", "should have")(stream_with(lambda s: filter(None, turns(s))))
 
 
 @wrong("sharded-stream", "used-up", "only once")
@@ -81,6 +81,29 @@ class AsksTooEarly(IterableDataset):
 
     def __iter__(self):
         return islice(self.read(), self.worker, None, self.workers)
+
+
+@wrong("sharded-stream", "reads-everything", "counted")
+class CountsFirst(IterableDataset):
+    def __init__(self, read):
+        self.read = read
+
+    def __iter__(self):
+        worker, workers = place()
+        return islice(self.read(), worker, sum(1 for _ in self.read()), workers)
+
+
+@wrong("sharded-stream", "used-up", "stopped after an item")
+class ReopensAtTheEnd(IterableDataset):
+    def __init__(self, read):
+        self.read, self.items = read, read()
+
+    def __iter__(self):
+        yield from turns(self.items)
+        self.items = self.read()
+
+
+wrong("sharded-stream", "length", "should have")(stream_with(lambda items: [turns(items)]))
 
 
 # shuffle-buffer
@@ -135,6 +158,18 @@ def shuffles_blocks(items, size, rng):
         yield from block
 
 
+@wrong("shuffle-buffer", "raised", "Boolean value of Tensor")
+def takes_items_out_by_value(items, size, rng):
+    hand = []
+    while hand := hand + list(islice(items, size - len(hand))):
+        item = rng.choice(hand)
+        del hand[hand.index(item)]
+        yield item
+
+
+wrong("shuffle-buffer", "not-an-item", "single items")(buffer_with(finish=lambda rng, b: [b]))
+
+
 # seed-worker
 
 
@@ -164,6 +199,7 @@ wrong("seed-worker", "generator-unchanged", "no global seed")(
 wrong("seed-worker", "generator-unchanged", "Put a new one")(
     lambda worker_id: generator(get_worker_info().seed)
 )
+wrong("seed-worker", "same-across-workers", "which worker")(seeding(lambda worker: generator(0)))
 
 
 # merge-ranks
@@ -193,7 +229,10 @@ wrong("merge-ranks", "rows-flattened", "first two axes")(
     lambda parts, size: torch.stack(parts, 1).flatten()[:size]
 )
 wrong("merge-ranks", "device", "on the CPU")(
-    lambda parts, size: torch.tensor(dealt_back(parts).tolist())[:size]
+    lambda parts, size: torch.tensor(dealt_back(parts).tolist(), dtype=parts[0].dtype)[:size]
+)
+wrong("merge-ranks", "dtype", "float64")(
+    lambda parts, size: torch.tensor(dealt_back(parts).tolist(), device=parts[0].device)[:size]
 )
 
 
@@ -228,7 +267,9 @@ equivalent(
     "yield group[rank * workers - worker]",
     "worker, workers = (-1, 1) if info is None else (info.id, info.num_workers)",
 )
-wrong("even-share", "overlap", "0 + 1")(share_with(lambda rank, _, worker, __: rank + worker))
+wrong("even-share", "overlap", "number of its own")(
+    share_with(lambda rank, _, worker, __: rank + worker)
+)
 wrong("even-share", "overlap", "Each rank")(lambda items, rank, world_size: turns(items))
 wrong("even-share", "uneven", "for every reader")(
     lambda items, rank, world_size: turns(islice(items, rank, None, world_size))
@@ -244,3 +285,14 @@ wrong("even-share", "needs-a-list", "no length")(lambda items, rank, n: range(le
 wrong("even-share", "main-process", "worker 0 of 1")(
     lambda items, rank, world_size: islice(items, get_worker_info().id, None)
 )
+wrong("even-share", "raised", "on rank 1, your")(
+    share_with(lambda rank, world_size, worker, _: rank * world_size + worker)
+)
+
+
+@wrong("even-share", "drops-too-many", "one more each")
+def takes_none_for_the_end(items, rank, world_size):
+    worker, workers = place()
+    for group in zip_longest(*[items] * (world_size * workers)):
+        if group[-1] is not None:
+            yield group[rank * workers + worker]
