@@ -18,12 +18,24 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
-from course_lib.checking.cases import ints, length_patterns, padded, random_rows
+from course_lib.checking.cases import floats, ints, length_patterns, padded, random_rows
 from course_lib.checking.exercise import Exercise, Inputs, Lesson, Mistake, Question, Wrong
 from course_lib.checking.nested import tensors_in
 from course_lib.checking.render import kind_of
 
 Batches = list[list[int]]
+
+
+def _with_peak_memory(call: Callable[[], Any]) -> tuple[Any, int]:
+    was_tracing = tracemalloc.is_tracing()
+    tracemalloc.start()
+    tracemalloc.reset_peak()
+    before = tracemalloc.get_traced_memory()[0]
+    try:
+        return call(), tracemalloc.get_traced_memory()[1] - before
+    finally:
+        if not was_tracing:
+            tracemalloc.stop()
 
 
 # time-split
@@ -37,47 +49,61 @@ class _Simulation:
     def __init__(self, start_up: float, loading: list[float], computing: list[float]) -> None:
         self.start_up, self.loading, self.computing = start_up, loading, computing
         self.now = self.gpu_free_at = 1000.0
+        self.batches = [ints([number, 0]) for number in range(len(loading))]
         self.events: list[str] = []
+        self.clock_was_read = False
 
     def __len__(self) -> int:
         return len(self.loading)
 
-    def __iter__(self) -> Iterator[int]:
+    def __iter__(self) -> Iterator[Tensor]:
         self.now += self.start_up
         return map(self._load, range(len(self)))
 
-    def _load(self, batch: int) -> int:
-        self.events.append(f"fetch {batch}")
-        self.now += self.loading[batch]
-        return batch
+    def _load(self, number: int) -> Tensor:
+        self.events.append(f"fetch {number}")
+        self.now += self.loading[number]
+        return self.batches[number]
 
-    def step(self, batch: int) -> None:
-        self.events.append(f"step {batch}")
-        self.gpu_free_at = max(self.now, self.gpu_free_at) + self.computing[batch]
+    def step(self, batch: Any) -> None:
+        if not isinstance(batch, Tensor) or batch.shape != (2,):
+            headline = f"`step` was given {kind_of(batch)}, which is not a batch of the loader."
+            raise Wrong("not-a-batch", headline, "Pass each batch on just as it came.")
+        number = int(batch[0])
+        self.events.append(f"step {number}")
+        self.gpu_free_at = max(self.now, self.gpu_free_at) + self.computing[number]
         self.now += QUEUEING
 
     def synchronize(self) -> None:
         self.now = max(self.now, self.gpu_free_at)
 
+    def clock(self) -> float:
+        self.clock_was_read = True
+        return self.now
+
 
 def _timing_cases(rng: Random) -> Iterator[Inputs]:
     yield {"start_up": 0.0, "loading": [3.0, 5.0], "computing": [1.0, 2.0]}
     yield {"start_up": 7.0, "loading": [1.0], "computing": [4.0]}
+    yield {"start_up": 0.125, "loading": [0.0, 0.0625, 0.0], "computing": [0.5, 0.5, 0.3125]}
     loading, computing = ([float(rng.randint(1, 9)) for _ in range(6)] for _ in range(2))
     yield {"start_up": 2.0, "loading": loading, "computing": computing}
 
 
 def _run_timing(answer: Any, **seconds: Any) -> Any:
     machine = _Simulation(**seconds)
-    result = answer(machine, machine.step, machine.synchronize, lambda: machine.now)
+    result = answer(machine, machine.step, machine.synchronize, machine.clock)
     if machine.events != [f"{act} {n}" for n in range(len(machine)) for act in ("fetch", "step")]:
         raise Wrong(
             "not-one-epoch",
             "your loop does not fetch a batch, step on it, and then fetch the next.",
-            "Time the loop as training runs it, once. Workers load during the steps, so fetching "
-            "by itself would show a wait that training never has.",
+            "Time the loop as training runs it: one pass over the whole loader, with one step "
+            "after each fetch. Workers load during the steps, so another order gives other waits.",
             f"  yours did: {', '.join(machine.events[:8]) or 'nothing'}",
         )
+    if not machine.clock_was_read:
+        advice = "Read the time from the `clock` that you are given: the check's is a pretend one."
+        raise Wrong("real-clock", "your answer never calls `clock()`.", advice)
     return result
 
 
@@ -96,12 +122,6 @@ TIME_SPLIT = Exercise(
             when=lambda t: t.got[1] == QUEUEING * len(t.inputs["loading"]),
         ),
         Mistake(
-            "real-clock",
-            "Hardly any time passed. Read the `clock` that you are given: the check's is a "
-            "pretend one.",
-            when=lambda t: t.got[0] < QUEUEING > t.got[1],
-        ),
-        Mistake(
             "swapped",
             "Those are the right totals in the other order. Waiting comes first.",
             when=lambda t: tuple(t.got) == t.expected[::-1],
@@ -114,13 +134,14 @@ TIME_SPLIT = Exercise(
         ),
         Mistake(
             "fetch-not-timed",
-            "The `for` line itself fetches the batch. A wait runs from the end of one step to the "
-            "top of the loop's body.",
-            when=lambda t: t.got[0] == 0,
+            "Your waiting takes in no fetch. A `for` line fetches the batch itself, so a wait runs "
+            "from the end of one step to the top of the loop's body.",
+            when=lambda t: t.got[0] == 0 and t.got[1] == t.expected[1],
         ),
         Mistake(
             "never-restarted",
-            "Your waits include earlier batches. Start each one where the last step ended.",
+            "The working time is right, but the waiting is too long. Each wait starts where the "
+            "last step ended, and takes in no steps and no earlier batches.",
             when=lambda t: t.got[0] > t.expected[0] and t.got[1] == t.expected[1],
         ),
     ],
@@ -147,11 +168,13 @@ def _flat_cases(rng: Random) -> Iterator[Inputs]:
     yield case([5, 6, 7, 8, 9], [0, 1], [1, 3], 0)
     yield case([5, 6, 7, 8, 9], [4, 1], [1, 3], 0)  # a short row at the very end
     yield case([5, 1, 7, 0], [0, 3, 0], [3, 1, 3], 1)
+    yield case([1, 0, 5, 1], [0, 1], [1, 3], 2)
     for lengths in length_patterns(rng):
         starts = [rng.randint(0, 20 - length) for length in lengths]
         yield case(random_rows(rng, [20])[0], starts, lengths, rng.choice([2, -100]))
     lengths = [rng.randint(1, 50) for _ in range(MANY_ROWS - 1)] + [60]
-    yield case(torch.arange(50_000), rng.sample(range(49_000), MANY_ROWS), lengths, 0)
+    starts = [0, *rng.sample(range(49_000), MANY_ROWS - 2), 50_000 - 60]  # from end to end
+    yield case(torch.arange(50_000), starts, lengths, 0)
 
 
 def _from_flat(tokens: Tensor, starts: Tensor, lengths: Tensor, pad_id: int) -> Any:
@@ -193,7 +216,8 @@ def _run_flat(answer: Any, tokens: Tensor, starts: Tensor, lengths: Tensor, pad_
     result = answer(tokens, starts, lengths, pad_id)
     if len(lengths) == MANY_ROWS:
         work = _Work(tokens)
-        small = work.lines_run_by(partial(answer, tokens, starts[:3], ints([1, 3, 2]), pad_id))
+        on_three = partial(answer, tokens, starts[:3], ints([1, 3, 2]), pad_id)
+        small = work.lines_run_by(on_three)
         # The smaller of two counts, in case the garbage collector ran some Python of its own.
         on_all = partial(answer, tokens, starts, lengths, pad_id)
         large = min(work.lines_run_by(on_all) for _ in range(2))
@@ -205,7 +229,8 @@ def _run_flat(answer: Any, tokens: Tensor, starts: Tensor, lengths: Tensor, pad_
                 "where every cell comes from, as one [B, T] tensor, and index with that. Python's "
                 "own `max` and `sum` loop over a tensor too: use `lengths.max()`.",
             )
-        if work.copied:
+        # A copy as an array or a list is not a tensor, and shows only in the memory used.
+        if work.copied or all(_with_peak_memory(on_three)[1] > tokens.nbytes / 2 for _ in range(2)):
             headline = "your answer makes a copy of all of `tokens`."
             advice = "That may be gigabytes, for every batch. Index first, and convert afterwards."
             raise Wrong("copies-everything", headline, advice)
@@ -222,9 +247,9 @@ BATCH_FROM_FLAT = Exercise(
     mistakes=[
         Mistake(
             "past-the-end",
-            "A short row near the end of `tokens` has padding cells that point beyond it. Point "
-            "those somewhere harmless, such as position 0, before you index.",
-            raises="out of (bounds|range)",
+            "One of your positions lies beyond the end of its tensor. Print them. Those of padding "
+            "cells count too, and have to point somewhere harmless, such as position 0.",
+            raises=r"index \d+ is out of bounds|index out of range in self|access index \d+",
         ),
         Mistake(
             "still-int32",
@@ -238,8 +263,7 @@ BATCH_FROM_FLAT = Exercise(
         ),
         Mistake(
             "padding-not-filled",
-            "The real cells are right, but the padding holds other tokens of the store. Overwrite "
-            "it with pad_id.",
+            "The real cells are right, but the padding is not. Every cell of it must be pad_id.",
             when=lambda t: (
                 t.got[0][t.expected[1]].equal(t.expected[0][t.expected[1]])
                 and not t.got[0].equal(t.expected[0])
@@ -259,16 +283,40 @@ BATCH_FROM_FLAT = Exercise(
 # mapped-rows
 
 LARGE_FILE = 250_000
+LONG_ROW = 2_500
+
+_DIRECTLY = "the Dataset itself"
+_NEW_COPY = "a copy, pickled before any row was read"
+_USED_COPY = "a copy, pickled after these rows were read"
+_AFTERWARDS = "the Dataset itself, after it was read and pickled"
 
 
 def _mapped_cases(rng: Random) -> Iterator[Inputs]:
-    for lengths in ([2, 1, 3], [2], [1, 0, 2], rng.sample(range(1, 7), 4)):
-        tokens = np.array(random_rows(rng, [sum(lengths)])[0], np.int32)
+    def case(tokens: Any, lengths: list[int], indices: list[int], read_from: str) -> Inputs:
         offsets = list(accumulate(lengths, initial=0))
-        yield {"tokens": tokens, "offsets": offsets, "indices": list(range(len(lengths)))}
-    offsets = list(range(0, LARGE_FILE + 1, 1000))
-    tokens = np.arange(LARGE_FILE, dtype=np.int32)
-    yield {"tokens": tokens, "offsets": offsets, "indices": rng.sample(range(250), 2)}
+        named = {"tokens": np.array(tokens, np.int32), "offsets": offsets, "indices": indices}
+        return {**named, "read_from": read_from}
+
+    for read_from in _DIRECTLY, _NEW_COPY, _USED_COPY, _AFTERWARDS:
+        yield case(random_rows(rng, [6])[0], [2, 1, 3], [0, 1, 2], read_from)
+    yield case([0, 70_000], [2], [0], _DIRECTLY)
+    yield case([1, 0, 1], [1, 0, 2], [2, 1, 0, 2], _DIRECTLY)
+    lengths = [LONG_ROW] * (LARGE_FILE // LONG_ROW)
+    for read_from in _DIRECTLY, _USED_COPY:
+        yield case(np.arange(LARGE_FILE), lengths, rng.sample(range(len(lengths)), 2), read_from)
+
+
+class _Allocations(TorchFunctionMode):
+    """Notes the largest tensor that has memory of its own, which tracemalloc does not see."""
+
+    largest = 0
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        result = func(*args, **(kwargs or {}))
+        # Memory that is borrowed, from an array or a mapped file, cannot be resized.
+        if isinstance(result, Tensor) and result.untyped_storage().resizable():
+            self.largest = max(self.largest, result.untyped_storage().nbytes())
+        return result
 
 
 def _sent_to_worker(dataset: Any) -> tuple[Any, int]:
@@ -291,50 +339,50 @@ def _sent_to_worker(dataset: Any) -> tuple[Any, int]:
     return Receiver(io.BytesIO(sent.getvalue())).load(), sent.tell()
 
 
-def _with_peak_memory(call: Callable[[], Any]) -> tuple[Any, int]:
-    was_tracing = tracemalloc.is_tracing()
-    tracemalloc.start()
-    tracemalloc.reset_peak()
-    before = tracemalloc.get_traced_memory()[0]
-    try:
-        return call(), tracemalloc.get_traced_memory()[1] - before
-    finally:
-        if not was_tracing:
-            tracemalloc.stop()
+def _read_rows(dataset: Any, indices: list[int], read_from: str, is_large: bool) -> Inputs:
+    if read_from in (_USED_COPY, _AFTERWARDS):
+        for index in indices:
+            dataset[index]
+    if read_from != _DIRECTLY:
+        copy, sent = _sent_to_worker(dataset)
+        if is_large and sent > 3 * LONG_ROW:  # room for the offsets, but not for one row
+            raise Wrong(
+                "pickles-everything",
+                f"once rows have been read, your pickled Dataset holds tokens: {sent:,} bytes.",
+                "Pickle writes out the contents of a mapped array, and of any row that is kept, so "
+                "each spawned worker would hold them. Leave them out of what is pickled, and open "
+                "the map again on first use.",
+            )
+        dataset = dataset if read_from == _AFTERWARDS else copy
+    return {"len": len(dataset), "rows": [dataset[index] for index in indices]}
 
 
-def _run_mapped(answer: Any, tokens: np.ndarray, offsets: list[int], indices: list[int]) -> Inputs:
-    def use(path: Path) -> tuple[Any, list[Any]]:
-        dataset = answer(path, offsets)
-        return dataset, [dataset[index] for index in indices]
+def _run_mapped(
+    answer: Any, tokens: np.ndarray, offsets: list[int], indices: list[int], read_from: str
+) -> Inputs:
+    def use() -> Inputs:
+        return _read_rows(answer(path, offsets), indices, read_from, len(tokens) == LARGE_FILE)
 
     # Windows cannot delete a file that is still mapped, as it is while an error holds the answer.
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         path = Path(folder, "tokens.npy")
         np.save(path, tokens)
-        (dataset, rows), peak = _with_peak_memory(partial(use, path))
-        copy, sent = _sent_to_worker(dataset)
-        seen = {"len": len(dataset), "rows": rows, "rows in a worker": [copy[i] for i in indices]}
-        seen["rows after pickling"] = [dataset[index] for index in indices]
-        del dataset, copy
-    # tracemalloc does not see torch's memory, but a slice of a tensor keeps all of it alive.
-    peak = max([peak, *(row.untyped_storage().nbytes() for row in tensors_in(rows))])
-    if len(tokens) == LARGE_FILE and peak > tokens.nbytes / 2:
+        if len(tokens) < LARGE_FILE:
+            return use()
+        with _Allocations() as allocations:
+            seen, peak = _with_peak_memory(use)
+    # A slice of a tensor keeps all of it alive.
+    kept = [row.untyped_storage().nbytes() for row in tensors_in(seen)]
+    if max(peak, allocations.largest, *kept) > tokens.nbytes / 2:
         headline = f"reading two rows of a {tokens.nbytes:,}-byte file loaded all of it."
         advice = "Map the file, and convert only the slice that is asked for."
         raise Wrong("loads-everything", headline, advice)
-    if len(tokens) == LARGE_FILE and sent > tokens.nbytes / 2:
-        headline = "once a row has been read, pickling your Dataset copies the whole file."
-        advice = "Pickle writes out a mapped array's contents, so each spawned worker would hold "
-        advice += "them all. Leave the map out of what is pickled, and open it again on first use."
-        raise Wrong("pickles-everything", headline, advice)
     return seen
 
 
-def _mapped(tokens: np.ndarray, offsets: list[int], indices: list[int]) -> Inputs:
+def _mapped(tokens: np.ndarray, offsets: list[int], indices: list[int], read_from: str) -> Inputs:
     rows = [ints(tokens[offsets[index] : offsets[index + 1]].tolist()) for index in indices]
-    uses = ("rows", "rows in a worker", "rows after pickling")
-    return {"len": len(offsets) - 1, **dict.fromkeys(uses, rows)}
+    return {"len": len(offsets) - 1, "rows": rows}
 
 
 MAPPED_ROWS = Exercise(
@@ -358,8 +406,8 @@ MAPPED_ROWS = Exercise(
         ),
         Mistake(
             "never-reopened",
-            "The map is None here. A copy arrives without it, so `__getitem__` has to open the "
-            "file whenever it finds none.",
+            "What you index is None here. If that is the map, a new Dataset starts without it and "
+            "a copy arrives without it, so `__getitem__` has to open the file when it finds none.",
             raises="'NoneType' object is not subscriptable",
         ),
     ],
@@ -384,7 +432,8 @@ class _PretendPinning(TorchFunctionMode):
         self.pinned: list[Tensor] = []
 
     def holds(self, tensor: Tensor) -> bool:
-        return any(tensor is other for other in self.pinned)
+        memory = tensor.untyped_storage().data_ptr()  # A view of a pinned tensor is pinned.
+        return any(memory == other.untyped_storage().data_ptr() for other in self.pinned)
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         name, kwargs = getattr(func, "__name__", ""), dict(kwargs or {})
@@ -401,6 +450,7 @@ def _pin_cases(rng: Random) -> Iterator[Inputs]:
         size = 2 if labels is None else len(labels)
         ids = ints(random_rows(rng, [3] * size))
         yield {"ids": ids, "mask": ids > 30, "labels": labels, "texts": ["Yes.", "No."][:size]}
+    yield {"ids": ints([[0]]), "mask": ints([[1]]), "labels": floats([0.5]), "texts": [""]}
 
 
 def _run_pinning(answer: Any, **fields: Any) -> Inputs:
@@ -454,12 +504,24 @@ def _order_cases(rng: Random) -> Iterator[Inputs]:
     yield {"batches": [[0, 1], [2, 3]], "lengths": [6, 6, 1, 9]}  # not the most tokens
     yield {"batches": [[0], [1, 2, 3]], "lengths": [9, 4, 4, 4]}  # not the longest row
     yield {"batches": [[2], [0], [1]], "lengths": [5, 5, 1]}  # a tie
+    yield {"batches": [[0], [3, 4], [1, 2], [5]], "lengths": [1, 3, 3, 1, 3, 6]}  # and three alike
     yield {"batches": [[1, 0]], "lengths": [3, 2]}
     yield {"batches": [[1], [0], [1]], "lengths": [2, 4]}  # the same batch twice
     yield {"batches": [[0, 1, 2], [3]], "lengths": [2, 2, 2, 7]}
     order = rng.sample(range(12), 12)
     batches = [order[start : start + 3] for start in range(0, 12, 3)]
     yield {"batches": batches, "lengths": rng.sample(range(1, 40), 12)}
+    # Enough ties to show an unstable sort: torch's and NumPy's keep the order of up to 16 items.
+    yield {"batches": [[index] for index in range(36)], "lengths": [2, 2, 4, 4, 4, 3] * 6}
+
+
+def _run_order(answer: Any, batches: Batches, lengths: list[int]) -> Any:
+    before = list(batches)
+    result = answer(batches, lengths)
+    if result is batches and batches == before == _largest_first(before, lengths):
+        headline = "the order is right, but you return `batches` itself, and not a new list."
+        raise Wrong("same-list", headline, "A change to one would change the other. Make a copy.")
+    return result
 
 
 def _cells(lengths: list[int]) -> int:
@@ -480,6 +542,8 @@ LARGEST_FIRST = Exercise(
     id="largest-first",
     cases=_order_cases,
     expected=_largest_first,
+    run=_run_order,
+    parameters=("batches", "lengths"),
     mistakes=[
         Mistake(
             "real-tokens",

@@ -63,6 +63,12 @@ def waits_from_the_start(loader, step, synchronize, clock):
     return waiting, working
 
 
+wrong("time-split", "not-a-batch", "just as it came")(
+    lambda loader, step, *rest: by_subtraction(loader, lambda batch: step(0), *rest)
+)
+wrong("time-split", "values", "waiting")(lambda *given: [round(t, 2) for t in from_marks(*given)])
+
+
 # batch-from-flat
 
 
@@ -105,7 +111,7 @@ wrong("batch-from-flat", "still-int32", "Convert")(
 wrong("batch-from-flat", "pad-id-ignored", "with 0")(
     flat_with(lambda tokens, at, mask, pad_id: tokens[at * mask].long() * mask)
 )
-wrong("batch-from-flat", "padding-not-filled", "other tokens")(
+wrong("batch-from-flat", "padding-not-filled", "must be pad_id")(
     flat_with(lambda tokens, at, mask, pad_id: tokens[at * mask].long())
 )
 wrong("batch-from-flat", "copies-everything", "Index first")(
@@ -120,6 +126,19 @@ wrong("batch-from-flat", "loops", "once per row")(
 def slices_each_row(tokens, starts, lengths, pad_id):
     padded = course_lib.pad([tokens[s : s + n].long() for s, n in zip(starts, lengths)], pad_id)
     return padded.values, padded.mask
+
+
+@wrong("batch-from-flat", "copies-everything", "Index first")
+def converts_in_numpy(tokens, starts, lengths, pad_id):
+    positions, mask = cells(starts, lengths)
+    ids = tokens.numpy().astype(np.int64)[(positions * mask).numpy()]
+    return torch.from_numpy(ids).where(mask, pad_id), mask
+
+
+@wrong("batch-from-flat", "values", "ids")
+def pads_with_one_first(tokens, starts, lengths, pad_id):
+    ids, mask = fills_through_the_mask(tokens, starts, lengths, 1)
+    return ids.masked_fill(ids == 1, pad_id), mask
 
 
 # mapped-rows
@@ -190,6 +209,39 @@ class DropsItsMap(KeepsItsMap):
         return {**vars(self), "tokens": None}
 
 
+@wrong("mapped-rows", "loads-everything", "only the slice")
+class ConvertsAllAndCopiesTheRow(MapsEveryTime):
+    def __getitem__(self, index):
+        everything = torch.tensor(self.tokens).long()
+        return everything[self.offsets[index] : self.offsets[index + 1]].clone()
+
+
+@right("mapped-rows")
+class ViewsTheMapAsATensor(MapsEveryTime):
+    def __getitem__(self, index):
+        return torch.as_tensor(self.tokens)[self.offsets[index] : self.offsets[index + 1]].long()
+
+
+@wrong("mapped-rows", "loads-everything", "a copy")
+class LoadsInTheWorker(DropsItsMap):
+    def __setstate__(self, state):
+        vars(self).update(state, tokens=np.load(state["path"]))
+
+
+@wrong("mapped-rows", "pickles-everything", "any row that is kept")
+class KeepsItsRows(MapsEveryTime):
+    def __getitem__(self, index):
+        return vars(self).setdefault(f"row {index}", super().__getitem__(index))
+
+
+@wrong("mapped-rows", "raised", "before any row was read")
+class ExpectsAnOpenMap(KeepsItsMap):
+    def __getstate__(self):
+        state = dict(vars(self))
+        del state["tokens"]
+        return state
+
+
 equivalent("mapped-rows", "if True:  # was: if self.tokens is None:")
 
 
@@ -238,6 +290,7 @@ wrong("pinned-batch", "pins-a-non-tensor", "are None")(
 wrong("pinned-batch", "truth-of-a-tensor", "is None")(
     batch_with(lambda batch: pinned(batch, *[name for name, v in vars(batch).items() if v]))
 )
+right("pinned-batch")(batch_with(lambda batch: replace(in_place(batch), ids=batch.ids.detach())))
 
 
 # largest-first
@@ -278,3 +331,16 @@ wrong("largest-first", "left-in-place", "twice")(
 def moves_in_place(batches, lengths):
     batches.insert(0, batches.pop(np.argmax(sizes(batches, lengths))))
     return batches
+
+
+@wrong("largest-first", "same-list", "new list")
+def returns_early(batches, lengths):
+    moved = list(by_a_stable_sort(batches, lengths))
+    return batches if np.argmax(sizes(batches, lengths)) == 0 else moved
+
+
+@wrong("largest-first", "values", "should be")
+def breaks_ties_by_the_indices(batches, lengths):
+    _, first = min(zip(-np.array(sizes(batches, lengths)), batches))
+    place = batches.index(first)
+    return [first, *batches[:place], *batches[place + 1 :]]
