@@ -42,9 +42,12 @@ def _feature_cases(rng: Random) -> Iterator[Inputs]:
     yield case([("It was late.", "sea")], ["town", "sea"], 4)
     yield case([("It was late.", "b"), ("No", "c"), ("It was late.", "b")], ["a", "b", "c"], 6)
     yield case([("", "0"), ("No", "Sea")], ["sea", "Sea", "0"], 5)
+    yield case([(" Café, 你!", "sea"), ("No", "sea air")], ["sea air", "", "sea"], 7)
+    yield case([("It was late.", "sea")], ["sea"], 3)
     names = rng.sample("abcde", 5)
     rows = [(text, rng.choice(names)) for text in rng.sample(_sentences(), 4)]
     yield case(rows, names, rng.randint(9, 30))
+    yield case([("It was late. " * 40, "sea")], ["sea"], 150)
 
 
 def _run_features(answer: Any, rows: Rows, classes: list[str], max_length: int) -> Any:
@@ -67,7 +70,9 @@ def _features(
 
 def _only_labels_differ(trial: Trial) -> bool:
     return all(
-        set(got) == set(wanted) and got["input_ids"] == wanted["input_ids"]
+        set(got) == set(wanted)
+        and got["input_ids"] == wanted["input_ids"]
+        and isinstance(got["label"], Integral)
         for got, wanted in zip(trial.got, trial.expected, strict=True)
     )
 
@@ -87,14 +92,14 @@ FEATURES = Exercise(
         ),
         Mistake(
             "own-numbering",
-            "You number the classes in a way of your own. Another split has other rows, and would "
-            "get other numbers. Take each position from `classes`, in the order that it is given.",
+            "The ids are right, but a label is not the position of its row's class in `classes`, "
+            "counted from 0. Another split has other rows, and only that list numbers both alike.",
             when=_only_labels_differ,
         ),
         Mistake(
             "extra-keys",
-            "You kept all that the tokenizer returns. Keep only `input_ids`: the collator will "
-            "make the mask when it knows the width.",
+            "Your features have an `attention_mask`. Keep only the tokenizer's `input_ids`: the "
+            "collator will make the mask when it knows the width.",
             when=lambda t: "attention_mask" in t.got[0],
         ),
         Mistake(
@@ -139,6 +144,7 @@ def _collate_cases(rng: Random) -> Iterator[Inputs]:
     yield case([[5], [7, 9, 4]], 9, [0, 1])  # a first label of 0 is still a label
     yield case([[0, 6, 1], [8]], 1, [0, 0])
     yield case([[6, 8]], 1)
+    yield case([[1], [0, 1, 0]], 2, [1, 0])
     for lengths in length_patterns(rng):
         labels = [rng.randrange(3) for _ in lengths]
         yield case(random_rows(rng, lengths), rng.choice([0, 1]), labels)
@@ -162,7 +168,8 @@ COLLATE = Exercise(
     mistakes=[
         Mistake(
             "labels-required",
-            "These features have no `label`, as new texts will not. Look before you read it.",
+            "You read `label` from a dict that has none. The features of new texts have none, and "
+            "the batch's own key is `labels`. Look before you read it.",
             raises="KeyError: 'label'",
         ),
         Mistake(
@@ -215,13 +222,13 @@ COLLATE = Exercise(
 
 
 @cache
-def _parts() -> tuple[Any, nn.Module]:
+def _parts(num_classes: int) -> tuple[Any, nn.Module]:
     """A real BERT and a head, with weights large enough for any leak to show."""
     from transformers import BertConfig, BertModel
 
     sizes = dict(hidden_size=8, intermediate_size=8, num_hidden_layers=1, num_attention_heads=1)
     config = BertConfig(vocab_size=100, max_position_embeddings=16, **sizes)
-    encoder, head = BertModel(config, add_pooling_layer=False).eval(), nn.Linear(8, 3)
+    encoder, head = BertModel(config, add_pooling_layer=False).eval(), nn.Linear(8, num_classes)
     rng = Random(0)
     for name, weight in [*encoder.named_parameters(), *head.named_parameters()]:
         if "LayerNorm" not in name:
@@ -232,24 +239,25 @@ def _parts() -> tuple[Any, nn.Module]:
 def _model_cases(rng: Random) -> Iterator[Inputs]:
     def case(rows: list[list[int]], labels: list[int] | None, pad_id: int = 0) -> Inputs:
         batch = _collated([{"input_ids": row} for row in rows], pad_id)
-        return {**batch, "labels": None if labels is None else ints(labels)}
+        return {**batch, "labels": None if labels is None else ints(labels), "num_classes": 3}
 
     yield case([[5, 8], [7, 2, 4, 9]], [2, 0])
     yield case([[5, 8], [7, 2, 4, 9]], None)
     yield case([[6, 0, 3]], [0])
     yield case([[5], [7, 1, 4], [9, 6]], [0, 2, 1], pad_id=1)
+    yield {**case([[5, 8], [7]], [4, 0]), "num_classes": 5}
     lengths = rng.sample(range(1, 10), 4)
     yield case(random_rows(rng, lengths), [rng.randrange(3) for _ in lengths])
 
 
-def _run_model(answer: Any, **batch: Any) -> Any:
-    encoder, head = copy.deepcopy(_parts())
+def _run_model(answer: Any, num_classes: int, **batch: Any) -> Any:
+    encoder, head = copy.deepcopy(_parts(num_classes))
     model = answer(encoder, head)
     if not isinstance(model, nn.Module):
         raise Wrong("not-a-module", f"your class should make an nn.Module, not {kind_of(model)}.")
     outputs = model.eval()(**{key: value for key, value in batch.items() if value is not None})
     loss = outputs.get("loss") if isinstance(outputs, Mapping) else None
-    if isinstance(loss, Tensor):
+    if isinstance(loss, Tensor) and batch["labels"] is not None:
         if loss.requires_grad:
             loss.sum().backward()
         for name, part in {"encoder": encoder, "head": head}.items():
@@ -268,12 +276,13 @@ def _outputs(
     input_ids: Tensor,
     attention_mask: Tensor,
     labels: Tensor | None,
+    num_classes: int,
     sees_padding: bool = False,
     pool: Callable[[Tensor, int], Tensor] = lambda steps, length: steps[:length].mean(0),
     finish: Callable[[Tensor], Tensor] = lambda logits: logits,
 ) -> Batch:
     """Row by row. By default the encoder is shown no padding and only real steps are averaged."""
-    encoder, head = _parts()
+    encoder, head = _parts(num_classes)
     rows = []
     for ids, mask in zip(input_ids, attention_mask):
         shown = torch.ones_like(mask) if sees_padding else mask
@@ -385,6 +394,7 @@ def _plan_cases(rng: Random) -> Iterator[Inputs]:
     for room in (0.0, 0.05, 0.15):
         yield case(list(skewed), 4, round(_sorted_waste(skewed, 4) + room + 0.005, 2))
     yield case(rng.sample(range(60, 108), 48), 4, 0.6)  # no plan can waste half
+    yield case(rng.sample(range(1, 49), 48), 4, 0.0)  # only the order of the batches can vary
 
 
 def _run_plan(answer: Any, lengths: list[int], batch_size: int, budget: float) -> list[Any]:
@@ -406,22 +416,23 @@ def _verify_batches(
     counts = Counter(i for batch in plan for i in batch)
     if strays := [i for i in counts if not 0 <= i < len(lengths)]:
         headline = f"{strays[0]} is not an index of `lengths`."
-        raise wrong("not-indices", headline, "Sort the indices by length, not the lengths.")
+        advice = f"A plan holds positions, from 0 to {len(lengths) - 1}, and not the lengths."
+        raise wrong("not-indices", headline, advice)
     for index in range(len(lengths)):
         if counts[index] != 1:
             raise wrong(
                 "not-once",
                 f"index {index} appears {counts[index]} times, and should appear once.",
-                "An epoch trains on each sample once. Is a short last batch dropped, or does a "
-                "pool's position stand in for an index?",
+                "An epoch trains on each sample once. Print the indices after each step, to see "
+                "where this one goes astray.",
             )
     sizes = [len(batch) for batch in plan]
     if max(sizes) > batch_size or min(sizes) == 0 or len(sizes) - sizes.count(batch_size) > 1:
         raise wrong(
             "batch-sizes",
             f"your batches have the sizes {brief(sizes)}.",
-            f"All but one should hold {batch_size}, and none more or nothing. A pool must be a "
-            "whole number of batches, or each leaves a short one.",
+            f"All but one should hold {batch_size}, and none more or nothing. If you cut pools, "
+            "make each a whole number of batches, or it leaves a short one.",
         )
     waste, reachable = _waste(list(plan), lengths), _sorted_waste(lengths, batch_size)
     if waste > max(budget, reachable) + 1e-6:
@@ -449,12 +460,16 @@ def _verify_plans(trial: Trial) -> None:
         return  # With few batches, chance alone could look like any of the faults below.
     widths = [[max(lengths[i] for i in batch) for batch in plan] for plan in plans]
     evidence = table({f"widths, seed {n}": [brief(row)] for n, row in enumerate(widths[:2])})
-    if all(row in (sorted(row), sorted(row, reverse=True)) for row in widths):
+    in_order = [n for n, row in enumerate(widths) if row in (sorted(row), sorted(row)[::-1])]
+    # Twelve different widths fall in order by chance one time in 200 million.
+    if len(in_order) == len(plans) or any(len(set(widths[n])) >= 12 for n in in_order):
+        seed = in_order[0]
         raise Wrong(
             "in-length-order",
-            "your batches come in order of length.",
-            "Each epoch would end on the same kind of text. Shuffle the batches after cutting.",
-            evidence,
+            f"with seed {seed}, your batches come in order of length.",
+            "Such an epoch ends on one kind of text. Shuffle the batches after cutting, whatever "
+            "the seed.",
+            table({"widths": [brief(widths[seed])]}),
         )
     if all(list(map(set, plan)) == list(map(set, again)) for plan in plans):
         advice = "Every epoch would be the same. Let `seed` drive the shuffles."
@@ -527,11 +542,12 @@ def _run_predict(answer: Any, features: Features, plan: Plan, device: torch.devi
     model = _FirstId().to(device)
     planned = sorted(sorted(_first_ids(features, batch)) for batch in plan)
     guesses = answer(model, features, plan, partial(_collated, pad_id=0), device)
-    if sorted(rows for rows, _, _ in model.calls) != planned:
+    if (called := sorted(rows for rows, _, _ in model.calls)) != planned:
         raise Wrong(
             "plan-ignored",
             "the batches that the model got are not those of the plan.",
             "The plan is what saves the padding. Collate each of its batches, and run it once.",
+            table({"first ids, as planned": [brief(planned)], "the model got": [brief(called)]}),
         )
     if any(training for _, training, _ in model.calls):
         raise Wrong(

@@ -51,6 +51,12 @@ wrong("capstone-features", "sliced", "[SEP]")(features_with(lambda t, x, n: t.en
 wrong("capstone-features", "extra-keys", "Keep only")(
     lambda rows, classes, t, n: [{**t(x), "label": classes.index(name)} for x, name in rows]
 )
+wrong("capstone-features", "length", "input_ids")(
+    features_with(lambda t, text, n: truncated(t, text, min(n, 128)))
+)
+wrong("capstone-features", "type", "label")(
+    features_with(truncated, lambda name, rows, classes: torch.tensor(classes.index(name)))
+)
 
 
 # capstone-collate
@@ -106,6 +112,12 @@ def pops_the_labels(features, pad_id):
     for feature in features:
         feature.pop("label", None)
     return batch
+
+
+@wrong("capstone-collate", "values", "input_ids")
+def pads_with_one_first(features, pad_id):
+    batch = with_lists(features, 1)
+    return {**batch, "input_ids": batch["input_ids"].masked_fill(batch["input_ids"] == 1, pad_id)}
 
 
 # capstone-model
@@ -173,6 +185,12 @@ wrong("capstone-model", "labels-required", "logits alone")(
 )
 wrong("capstone-model", "loss-without-labels", "leave the key")(
     model_with(finish=lambda x, y: {"loss": None, **with_loss(x, y)})
+)
+wrong("capstone-model", "loss-without-labels", "leave the key")(
+    model_with(finish=lambda x, y: {"loss": torch.tensor(0.0), **with_loss(x, y)})
+)
+wrong("capstone-model", "raised", "invalid for input")(
+    model_with(finish=lambda logits, labels: with_loss(logits.view(-1, 3), labels))
 )
 
 
@@ -248,6 +266,19 @@ wrong("capstone-plan", "not-repeatable", "from `seed`")(
 wrong("capstone-plan", "in-length-order", "Shuffle")(lambda n, b, w, s: cut(by_length(n), b))
 wrong("capstone-plan", "seed-ignored", "Every epoch")(lambda n, b, w, s: planned(n, b, w, 0))
 wrong("capstone-plan", "same-mates", "no need to sort")(lambda n, b, w, s: planned(n, b, 0, s))
+
+
+@wrong("capstone-plan", "seed-ignored", "Every epoch")
+def seeds_only_the_first_shuffle(lengths, batch_size, budget, seed):
+    order = shuffled(range(len(lengths)), seed)
+    if waste(cut(order, batch_size), lengths) > budget:
+        order.sort(key=lengths.__getitem__)
+    return shuffled(cut(order, batch_size), 0)
+
+
+wrong("capstone-plan", "in-length-order", "with seed 0")(
+    lambda n, b, w, s: planned(n, b, w, s) if s else cut(by_length(n), b)
+)
 
 
 # capstone-predict
