@@ -205,7 +205,10 @@ def test_reset_keeps_every_old_copy_with_its_progress(folder, capsys):
     assert [(each / lesson.file).read_bytes() for each in kept] == [b"first", b"second"]
     assert set(read_progress(kept[0]).passed) == set(lesson.exercise_ids)
     assert set(read_progress(folder).passed) == {"count-batches"}
-    assert "kept in" not in said(capsys, "reset", 6)
+    again = said(capsys, "reset", 6)
+    assert (
+        "kept in" not in again and "Only the saved file" in again and "restart the kernel" in again
+    )
     assert "left alone" in said(capsys, "reset", kept[0] / lesson.file, code=2)
 
 

@@ -1,10 +1,19 @@
+import contextlib
+import functools
+import http.server
+import importlib.util
 import os
 import re
 import runpy
 import shutil
+import socket
 import subprocess
 import sys
+import threading
 import time
+import venv
+import zipfile
+from types import SimpleNamespace
 
 import pytest
 
@@ -44,6 +53,103 @@ def test_an_old_python_gets_one_line():
     assert (
         run.stderr == "The Batching Workbook needs Python 3.11 or later, but this is Python 3.9.\n"
     )
+
+
+@pytest.fixture
+def start(tmp_path, monkeypatch):
+    """start.py on Linux with no NVIDIA driver and no pip settings. It installs nothing."""
+    spec = importlib.util.spec_from_file_location("start", ROOT / "start.py")
+    start = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(start)
+    for name in list(os.environ):
+        if name.startswith("PIP_") or name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
+    start.sys = SimpleNamespace(platform="linux", executable=sys.executable, exit=sys.exit)
+    start.VENV, start.UNFINISHED = tmp_path / "env", tmp_path / "unfinished"
+    start.PYTHON, start.has_nvidia_driver = sys.executable, lambda: False
+    start.asked, start.really_install = [], start.install
+    start.install = lambda title, arguments: start.asked.append(arguments)
+    return start
+
+
+@pytest.fixture
+def index(start, tmp_path):
+    """A stand-in for PyTorch's CPU index, with a wheel that is torch in name only."""
+    version = re.search(r"torch==(.*)", (ROOT / "constraints.txt").read_text("utf-8"))[1] + "+cpu"
+    (tmp_path / "index" / "torch").mkdir(parents=True)
+    with zipfile.ZipFile(tmp_path / f"index/torch/torch-{version}-py3-none-any.whl", "w") as wheel:
+        info = f"torch-{version}.dist-info"
+        wheel.writestr(
+            f"{info}/METADATA",
+            f"Metadata-Version: 2.1\nName: torch\nVersion: {version}\nRequires-Dist: sympy",
+        )
+        wheel.writestr(f"{info}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true")
+        wheel.writestr(f"{info}/RECORD", "")
+    files = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path / "index")
+    with http.server.HTTPServer(("127.0.0.1", 0), files) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        start.CPU_INDEX = f"http://127.0.0.1:{server.server_port}"
+        yield
+        server.shutdown()
+
+
+@pytest.mark.slow
+def test_with_no_nvidia_driver_torch_comes_from_the_cpu_index(start, index):
+    venv.create(start.VENV, with_pip=True)
+    start.PYTHON = str(start.VENV / start.SCRIPTS.name / "python")
+    start.install = start.really_install
+    start.install_torch()
+    assert list(start.VENV.rglob("torch-*+cpu.dist-info"))
+
+
+@pytest.mark.parametrize(
+    "setting", ["PIP_INDEX_URL", "PIP_EXTRA_INDEX_URL", "PIP_FIND_LINKS", "file"]
+)
+def test_pips_own_sources_are_respected(start, index, setting, tmp_path, monkeypatch):
+    (tmp_path / "pip.conf").write_text("[global]\nfind-links = wheels", encoding="utf-8")
+    monkeypatch.setenv(
+        *(("PIP_CONFIG_FILE", str(tmp_path / "pip.conf")) if setting == "file" else (setting, "x"))
+    )
+    start.install_torch()
+    assert start.asked == [["torch"]]
+
+
+def test_an_nvidia_driver_gets_the_usual_build(start, index):
+    start.install_torch()
+    start.has_nvidia_driver = lambda: True
+    start.install_torch()
+    assert start.CPU_INDEX in start.asked[0] and start.asked[1:] == [["torch"]]
+
+
+@pytest.mark.parametrize("is_listening", [False, True], ids=["refused", "silent"])
+def test_an_index_that_cannot_be_reached_is_given_up(start, is_listening, capsys):
+    with socket.socket() as port:
+        port.bind(("127.0.0.1", 0))
+        if is_listening:
+            port.listen()
+        start.CPU_INDEX, start.PATIENCE = f"http://127.0.0.1:{port.getsockname()[1]}", 1
+        start.install_torch()
+    assert start.asked == [["torch"]] and "could not be fetched" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("system", "machine", "version", "said"),
+    [
+        ("darwin", "x86_64", "15.1", "an Intel Mac"),
+        ("darwin", "arm64", "13.6", "macOS 14 or later"),
+        ("darwin", "arm64", "14.0", None),
+        ("win32", "win-arm64", "", "ARM"),
+        ("win32", "win-amd64", "", None),
+    ],
+)
+def test_a_machine_with_no_torch_is_told_before_any_install(start, system, machine, version, said):
+    start.sys.platform = system
+    start.platform = SimpleNamespace(machine=lambda: machine, mac_ver=lambda: (version,))
+    start.sysconfig = SimpleNamespace(get_platform=lambda: machine)
+    with pytest.raises(SystemExit, match=said) if said else contextlib.nullcontext():
+        start.install_torch()
+    assert start.asked == ([] if said else [["torch"]])
 
 
 @pytest.mark.slow

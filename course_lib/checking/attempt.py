@@ -14,12 +14,11 @@ from course_lib.checking.errors import explain_error
 from course_lib.checking.everyday_errors import CHANGED_ADVICE
 from course_lib.checking.exercise import Exercise, Inputs, Trial, Wrong
 from course_lib.checking.guard import Endless, Guard, Limits, seed_generators
-from course_lib.checking.nested import LARGE, holds_more_than, rebuild, tensors_in
-from course_lib.checking.render import kind_of, lines_of, side_by_side, table
+from course_lib.checking.nested import rebuild, tensors_in
+from course_lib.checking.render import lines_of, side_by_side, table
 from course_lib.checking.second_device import second_device
 from course_lib.checking.symptoms import describe
 
-_TOO_LARGE = 25 * LARGE
 _STAYED_BEHIND = (
     "A new tensor starts on the CPU unless you say otherwise: pass `device=` and take the device "
     "from an input."
@@ -46,6 +45,14 @@ class Attempt:
     open_to_diagnosis: bool = False
     printed: str = ""
     seconds: float = 0
+
+    @property
+    def raised(self) -> BaseException | None:
+        """What the answer raised, even if the exercise caught that and put it in its own words."""
+        error = self.trial.error
+        while isinstance(error, Wrong):
+            error = error.__context__
+        return error
 
 
 def cases_of(exercise: Exercise, seed: int) -> list[Case]:
@@ -155,7 +162,9 @@ def _use(
     exercise: Exercise, answer: Any, inputs: Inputs, seed: int, limits: Limits
 ) -> tuple[Any, BaseException | None, Guard]:
     seed_generators(seed)
-    guard = Guard(exercise.forbids, limits)
+    # An exercise's own code may keep many results, or make lists of them.
+    is_only_compared = not (exercise.run or exercise.verify)
+    guard = Guard(exercise.forbids, limits, stops_huge_results=not is_only_compared)
     try:
         with guard.watching():
             return exercise.use(answer, inputs), None, guard
@@ -181,9 +190,6 @@ def _assess(
         wrong = describe(difference, expected, got, exercise.parts, exercise.tolerance)
         return replace(result, wrong=wrong, difference=difference, open_to_diagnosis=True)
     if exercise.verify:
-        if holds_more_than(got, _TOO_LARGE) and not holds_more_than([case.inputs, expected], LARGE):
-            headline = f"the result is far larger than its input: it is {kind_of(got)}."
-            return replace(result, wrong=Wrong("too-large", headline))
         try:
             exercise.verify(result.trial)
         except Wrong as wrong:

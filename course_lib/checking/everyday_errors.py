@@ -141,7 +141,7 @@ _SHAPES = [
         "`expand` repeats a value without copying it, so its result cannot be written to.",
     ),
     EverydayError(
-        "negative dimension|negative output size|length must be non-negative",
+        "negative dimension|negative output size|(length|size) must be non-negative",
         "A size has come out below zero.",
     ),
     EverydayError(

@@ -20,8 +20,13 @@ from typing import Any
 import numpy as np
 import torch
 
+from course_lib.checking.exercise import Wrong
+from course_lib.checking.nested import holds_more_than
+from course_lib.checking.render import kind_of
+
 # Counting lines, unlike timing them, gives a slow laptop the same verdict as a fast one.
 MAX_LINES = 300_000
+HUGE, TOO_LARGE = 10_000_000, "too-large"  # cells in one result, and the name of that mistake
 _LIBRARY_FOLDERS = (sysconfig.get_path("stdlib"), str(Path(__file__).parent.parent), "<frozen")
 
 
@@ -116,10 +121,10 @@ class Limits:
 class Guard:
     """Wraps one use of the answer. Afterwards it holds what was printed and what was borrowed."""
 
-    def __init__(self, forbids: Sequence[str], limits: Limits) -> None:
+    def __init__(self, forbids: Sequence[str], limits: Limits, stops_huge_results: bool) -> None:
         self.printed = io.StringIO()
         self.borrowed: str | None = None
-        self._limits = limits
+        self._limits, self._stops_huge_results = limits, stops_huge_results
         self._is_watching = False
         self._seen: set[tuple[str, int]] = set()
         self._repeat_began: float | None = None
@@ -160,6 +165,9 @@ class Guard:
             self._time_repeats(frame)
             if self._lines > self._limits.lines or self._loop_seconds > self._limits.loop_seconds:
                 raise Endless(self._trace_again)
+        elif event == "return" and self._stops_huge_results and _is_huge_result(frame, arg):
+            headline = f"your result is far too large for this input: it is {kind_of(arg)}."
+            raise Wrong(TOO_LARGE, headline)
         return self._count_lines
 
     def _time_repeats(self, frame: FrameType) -> None:
@@ -185,6 +193,11 @@ class Guard:
             if f"{frame.f_globals.get('__name__')}.{function}.".startswith(self._forbidden):
                 name = re.split(r"\.[_<]", function)[0].lstrip("_")
                 self.borrowed = None if _is_importing(frame) else name
+
+
+def _is_huge_result(frame: FrameType, value: Any) -> bool:
+    is_handed_over = frame.f_back and not is_learners(frame.f_back.f_code.co_filename)
+    return bool(is_handed_over) and holds_more_than(value, HUGE)
 
 
 def _is_importing(frame: FrameType) -> bool:

@@ -1,5 +1,6 @@
 """Tries an answer on every case, and turns the first failure into a verdict."""
 
+import gc
 import math
 import time
 import warnings
@@ -11,7 +12,7 @@ from course_lib.checking.attempt import Attempt, Case, attempts, cases_of
 from course_lib.checking.diagnosis.inquiry import Findings, look_into
 from course_lib.checking.errors import check_signature, summary, unwritten_function
 from course_lib.checking.exercise import Exercise, Wrong
-from course_lib.checking.guard import Endless, Limits, own_randomness, torch_defaults
+from course_lib.checking.guard import TOO_LARGE, Endless, Limits, own_randomness, torch_defaults
 from course_lib.checking.known_mistakes import known_mistake
 from course_lib.checking.nested import LARGE, holds_more_than
 from course_lib.checking.render import count
@@ -40,7 +41,10 @@ def judge_exercise(
     """Never raises, short of an interrupt."""
     try:
         with own_randomness(seed), torch_defaults(), warnings.catch_warnings(action="ignore"):
-            return _judge(exercise, answer, seed, effort)
+            verdict = _judge(exercise, answer, seed, effort)
+        if verdict.mistake == TOO_LARGE:
+            gc.collect()  # The traceback's frames hold the result, and each other.
+        return verdict
     except Exception as error:
         message = (
             f"? {exercise.id}: the check itself broke. That is our fault, and says nothing about "
@@ -119,12 +123,12 @@ def _diagnosed(
     if failure.open_to_diagnosis and not holds_more_than(failure.trial.got, LARGE):
         every = _with_the_rest(tried, rest, search_until if effort.seconds else math.inf)
         mistake = known_mistake(exercise, failure, every)
-    may_run = effort.runs_again and wrong.mistake != "borrowed"
+    may_run = effort.runs_again and wrong.mistake not in ("borrowed", TOO_LARGE)
     found = look_into(exercise, answer, tried, cases, search_until if may_run else None)
     advice = mistake.advice if mistake else wrong.advice
     if found.is_slip and not (mistake and mistake.gives):
         # A slip was seen to happen. Advice that rests on one result might only have applied.
-        advice = wrong.advice if failure.open_to_diagnosis and found.raised_at else ""
+        advice = wrong.advice if found.raised_at else ""
     wrong = Wrong(
         mistake.name if mistake else wrong.mistake, wrong.headline, advice, wrong.evidence
     )

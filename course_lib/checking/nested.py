@@ -25,7 +25,7 @@ def holds_more_than(value: Any, cells: int) -> bool:
         item = pending.pop()
         if isinstance(item, torch.Tensor):
             cells -= item.numel()
-        elif isinstance(item, np.ndarray):
+        elif isinstance(item, np.ndarray) and not isinstance(item, np.memmap):
             cells -= item.size
         elif isinstance(item, str | bytes):
             cells -= len(item)

@@ -11,9 +11,7 @@ from course_lib.display.output import View
 Settings = dict[str, Any]
 # With no kernel, JupyterLab puts an error in the place of a widget.
 _HIDE_DEAD_WIDGET = (
-    "<style>.jp-OutputArea:has(.{}) "
-    f'[data-mime-type="{output.WIDGET_VIEW}"]:not(:has(*))'
-    "{{display:none}}</style>"
+    "<style>.jp-OutputArea:has(.{}) .jp-OutputArea-output:not(:has(*)){{display:none}}</style>"
 )
 
 
@@ -104,7 +102,6 @@ def as_widget(explorer: Explorer, settings: Settings, first: View, style: str = 
     inputs: dict[str, Any] = {}
     for name, control in explorer.controls.items():
         inputs[name] = _input(control, settings[name], {key: settings[key] for key in inputs})
-    # A widget is as wide as its content unless it is told otherwise, and then cuts it off.
     canvas = widgets.HTML(_as_html(first), layout=widgets.Layout(width="100%", margin="0"))
     is_drawing = False
 
@@ -163,4 +160,5 @@ def _fit(slider: Any, options: Sequence[int]) -> None:
 
 
 def _as_html(view: View) -> str:
-    return f'<div style="line-height:1.45;white-space:normal">{view.as_html()}</div>'
+    """Contained, since a widget would grow as wide as its content, and be cut off by the page."""
+    return f'<div style="line-height:1.45;contain:inline-size">{view.as_html()}</div>'

@@ -7,7 +7,7 @@ gets one line that says what to run, in place of a traceback.
 import builtins
 import contextlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -60,11 +60,14 @@ class _Resume:
 
     def _cells_above(self, info: Any, own: Sequence[Statement]) -> list[Cell]:
         notebooks = list(self._notebooks())
-        places = [(cells, _place_in(cells, info, own)) for cells in notebooks]
-        found = [cells[:place] for cells, place in places if place is not None]
-        if not found and len(notebooks) == 1 and getattr(info, "cell_id", None):
-            return notebooks[0]  # a new cell, which has not been saved yet
-        return found[0] if len(found) == 1 else []
+        for is_it in _ways_to_know(info, own):
+            found = [
+                cells[:n] for cells in notebooks for n, cell in enumerate(cells) if is_it(cell)
+            ]
+            if len(found) == 1 or (found and len(notebooks) == 1):
+                return found[0]
+        is_unsaved = len(notebooks) == 1 and getattr(info, "cell_id", None)
+        return notebooks[0] if is_unsaved else []
 
     def _last_to_bind(self, name: str) -> tuple[Cell, Statement] | None:
         pairs = [(cell, s) for cell in self._above for s in statements(source_of(cell))]
@@ -89,8 +92,8 @@ class _Resume:
         self._shell.showtraceback((kind, error, traceback), tb_offset=tb_offset)
 
 
-def _place_in(cells: Sequence[Cell], info: Any, own: Sequence[Statement]) -> int | None:
-    """By the cell's id, or else its text, or else the answer that it defines or checks."""
+def _ways_to_know(info: Any, own: Sequence[Statement]) -> list[Callable[[Cell], bool]]:
+    """Which saved cell is running: by its id, or else its text, or else the answer that it defines or checks."""
     defined = {name for statement in own for name in statement.binds}
     checked = {exercise_id for statement in own for exercise_id, _ in statement.checks}
 
@@ -98,15 +101,11 @@ def _place_in(cells: Sequence[Cell], info: Any, own: Sequence[Statement]) -> int
         calls = (call for statement in statements(source_of(cell)) for call in statement.checks)
         return any(exercise_id in checked or name in defined for exercise_id, name in calls)
 
-    for is_it in (
+    return [
         lambda cell: cell.get("id", "") == getattr(info, "cell_id", None),
         lambda cell: source_of(cell).strip() == info.raw_cell.strip(),
         checks_this_answer,
-    ):
-        for place, cell in enumerate(cells):
-            if is_it(cell):
-                return place
-    return None
+    ]
 
 
 def _what_to_run(name: str, cell: Cell) -> str:

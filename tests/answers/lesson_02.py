@@ -63,7 +63,7 @@ def eats_the_order(order, batch_size, drop_last):
     return cut([order.pop(0) for _ in range(len(order))], batch_size, drop_last)
 
 
-wrong("batch-indices", "length", "by hand")(
+wrong("batch-indices", "length", "lacks")(
     lambda o, b, d: [o[start:b] for start in range(0, len(o), b)]
 )
 wrong("batch-indices", "overlapping", "more indices")(

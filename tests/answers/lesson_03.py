@@ -131,7 +131,7 @@ for mistake, says, changes in [
     ("dtype", "should be int64", {int: lambda s, f: torch.Tensor(s)}),
     ("dtype", "should be int64", {torch.Tensor: lambda s, f: torch.stack(s).float()}),
     ("dtype", "uint8", {torch.Tensor: lambda s, f: torch.tensor([t.tolist() for t in s])}),
-    ("lost-axis", "squeeze", {torch.Tensor: lambda s, f: torch.stack(s).squeeze()}),
+    ("lost-axis", "size 1", {torch.Tensor: lambda s, f: torch.stack(s).squeeze()}),
     ("input-changed", "changed its input", {dict: overwrites_first}),
     ("borrowed", "default_collate", {float: lambda s, f: default_collate(s)}),
 ]:

@@ -45,7 +45,7 @@ wrong("label-dataset", "float64", "64 bits")(converting(lambda y: torch.tensor(n
 wrong("label-dataset", "dtype", "should be float32")(converting(torch.LongTensor))
 wrong("label-dataset", "class-index", "one number")(converting(lambda y: torch.tensor(y).argmax()))
 wrong("label-dataset", "extra-axis", "size 1")(converting(lambda y: torch.Tensor([y])))
-wrong("label-dataset", "lost-axis", "squeeze")(converting(lambda y: torch.Tensor(y).squeeze()))
+wrong("label-dataset", "lost-axis", "size 1")(converting(lambda y: torch.Tensor(y).squeeze()))
 wrong("label-dataset", "every-label", "whole data set")(
     dataset_with(lambda images, labels, i: (images[i], torch.Tensor(labels)))
 )
@@ -107,7 +107,7 @@ wrong("label-collate", "transposed", "changed places")(
 wrong("label-collate", "dtype-guessed", "only ints")(collate_with(torch.tensor))
 wrong("label-collate", "float64", "64 bits")(collate_with(lambda y: torch.tensor(np.array(y))))
 wrong("label-collate", "fractions-lost", "cut off")(collate_with(lambda y: torch.Tensor(y).trunc()))
-wrong("label-collate", "lost-axis", "squeeze")(collate_with(lambda y: torch.Tensor(y).squeeze()))
+wrong("label-collate", "lost-axis", "size 1")(collate_with(lambda y: torch.Tensor(y).squeeze()))
 wrong("label-collate", "type", "one tensor")(collate_with(list))
 wrong("label-collate", "tensor-of-tensors", "torch.stack")(collate_with(images=torch.tensor))
 wrong("label-collate", "stack-of-lists", "still a list")(collate_with(torch.stack))
@@ -143,7 +143,7 @@ wrong("recover-labels", "square-left-alone", "looks right")(
 )
 wrong("recover-labels", "joined", "end to end")(lambda c: torch.cat(c).float())
 wrong("recover-labels", "dtype-kept", "Convert")(lambda c: torch.stack(c, dim=1))
-wrong("recover-labels", "lost-axis", "squeeze")(lambda c: torch.stack(c, 1).float().squeeze())
+wrong("recover-labels", "lost-axis", "size 1")(lambda c: torch.stack(c, 1).float().squeeze())
 
 
 # recover-nested

@@ -133,9 +133,9 @@ wrong("length-mask", "max-len-ignored", "max_len")(lambda n, t: positions(n, n.m
 wrong("length-mask", "not-bool", "gives bool")(lambda n, t: (positions(n, t) < n[:, None]).long())
 wrong("length-mask", "device", "device=")(lambda n, t: torch.arange(t) < n[:, None])
 wrong("length-mask", "device", "on the CPU")(lambda n, t: torch.arange(t) < n.cpu()[:, None])
-wrong("length-mask", "broadcast", "add an axis")(lambda n, t: positions(n, t) < n)
+wrong("length-mask", "broadcast", "do not broadcast")(lambda n, t: positions(n, t) < n)
 wrong("length-mask", "transposed", "transposed")(lambda n, t: positions(n, t)[:, None] < n)
-wrong("length-mask", "lost-axis", "squeeze")(lambda n, t: (positions(n, t) < n[:, None]).squeeze())
+wrong("length-mask", "lost-axis", "size 1")(lambda n, t: (positions(n, t) < n[:, None]).squeeze())
 wrong("length-mask", "borrowed", "calls length_mask")(course_lib.length_mask)
 wrong("length-mask", "values", "256")(lambda n, t: positions(n, t).byte() < n[:, None])
 
@@ -268,7 +268,7 @@ wrong("last-state", "last-column", "reading padding")(lambda out, n: out[:, -1])
 wrong("last-state", "one-too-far", "one step too far")(lambda out, n: out[range(len(n)), n])
 wrong("last-state", "every-pair", "[B, B, D]")(lambda out, n: out[:, n - 1])
 wrong("last-state", "longest-for-all", "same step")(lambda out, n: out[:, n.max() - 1])
-wrong("last-state", "lost-axis", "squeeze")(lambda out, n: out[range(len(n)), n - 1].squeeze())
+wrong("last-state", "lost-axis", "size 1")(lambda out, n: out[range(len(n)), n - 1].squeeze())
 
 
 @wrong("last-state", "input-changed", "changed its input `lengths`")
@@ -305,7 +305,7 @@ wrong("masked-attention", "padded-queries-differ", "padded query")(
 wrong("masked-attention", "padding-outweighs", "-inf")(
     lambda s, m: F.normalize(s.softmax(-1) * m[:, None], p=1, dim=-1)
 )
-wrong("masked-attention", "broadcast", "add an axis")(lambda s, m: hiding(s, ~m))
+wrong("masked-attention", "broadcast", "do not broadcast")(lambda s, m: hiding(s, ~m))
 
 
 wrong("masked-attention", "penalty-too-small", "fixed amount")(
@@ -319,7 +319,7 @@ wrong("masked-attention", "penalty-too-small", "-inf")(lambda s, m: hiding(s, ~m
 right("masked-attention")(lambda s, m: (s + ~m[:, None] * torch.finfo(s.dtype).min).softmax(-1))
 
 
-@wrong("masked-attention", "not-finite", "division by zero")
+@wrong("masked-attention", "not-finite", "nan or inf")
 def softmax_by_hand(scores, mask):
     powers = scores.masked_fill(~mask[:, None], -torch.inf).exp()
     return powers / powers.sum(-1, keepdim=True)

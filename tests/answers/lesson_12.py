@@ -165,7 +165,7 @@ wrong("normalise-real", "padding-kept", "as it came")(
 wrong("normalise-real", "mask-across-channels", "[B, 1, H, W]")(
     lambda x, m, *stats: shifted(x, *stats) * m
 )
-wrong("normalise-real", "broadcast", "add an axis")(
+wrong("normalise-real", "broadcast", "do not broadcast")(
     lambda x, m, mean, std: (x - mean) / std * m[:, None]
 )
 wrong("normalise-real", "input-changed", "`images`")(

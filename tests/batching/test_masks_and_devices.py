@@ -1,3 +1,4 @@
+import functools
 from collections import namedtuple
 from dataclasses import dataclass
 
@@ -10,7 +11,8 @@ from torch.nn.utils.rnn import pack_sequence
 from torch.testing import assert_close
 from transformers import BatchEncoding
 
-from course_lib import length_mask, masked_loss, masked_mean, pad, pick_device, to_device
+from course_lib import judge, length_mask, masked_loss, masked_mean, pad, pick_device, to_device
+from course_lib.batching import devices
 
 some_lengths = st.lists(st.integers(1, 7), min_size=1, max_size=5)
 sides = st.sampled_from(["right", "left"])
@@ -72,6 +74,7 @@ def test_to_device_moves_every_tensor_and_keeps_the_rest(other_device):
 def test_device_preference(monkeypatch, cuda, mps, override, expected):
     monkeypatch.setattr(torch.cuda, "is_available", lambda: cuda)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
+    monkeypatch.setattr(devices, "_computes", lambda name: True)
     monkeypatch.setenv("WORKBOOK_DEVICE", override)
     assert pick_device().type == expected
 
@@ -81,3 +84,21 @@ def test_an_unusable_override_is_named(monkeypatch, name):
     monkeypatch.setenv("WORKBOOK_DEVICE", name)
     with pytest.raises(ValueError, match=f"WORKBOOK_DEVICE is '{name}'"):
         pick_device()
+
+
+def test_a_gpu_that_cannot_compute_fails_no_right_answer(monkeypatch, caplog):
+    def ones(*shape, device=None, real=torch.ones):
+        if device == "cuda":
+            raise RuntimeError("CUDA error: no kernel image is available\nmore")
+        return real(*shape, device=device)
+
+    def right(lengths, max_len):
+        return torch.arange(max_len, device=lengths.device) < lengths[:, None]
+
+    monkeypatch.delenv("WORKBOOK_DEVICE", raising=False)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch, "ones", ones)
+    monkeypatch.setattr(devices, "_computes", functools.cache(devices._computes.__wrapped__))
+    assert pick_device().type == "cpu" and judge("length-mask", right).passed
+    (said,) = caplog.messages
+    assert "Using the CPU" in said and "no kernel image" in said

@@ -15,12 +15,11 @@ from playwright.sync_api import expect
 from tests.processes import kill_tree
 
 PATIENCE_MS = 180_000
-# JupyterLab would otherwise open the desktop's browser, and ask the internet for news.
+# JupyterLab would otherwise open the desktop's browser, and ask the internet for extensions.
 _CONFIG = {
     "ServerApp": {"open_browser": False},
     "LabApp": {"open_browser": False, "extension_manager": "readonly"},
 }
-_NO_NEWS = b'{"fetchNews": "false", "checkForUpdates": false}'
 DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 expect.set_options(timeout=60_000)
 
@@ -45,11 +44,10 @@ def _answering_server(home):
 @contextlib.contextmanager
 def jupyterlab(folder, home):
     """Yields what the server says of itself, with the address that it opens a browser at."""
-    home.mkdir(parents=True)
+    home.mkdir(parents=True, exist_ok=True)
+    for stale in home.glob("jpserver-*"):
+        stale.unlink()
     (home / "jupyter_server_config.json").write_text(json.dumps(_CONFIG), encoding="utf-8")
-    notices = home / "lab/user-settings/@jupyterlab/apputils-extension"
-    notices.mkdir(parents=True)
-    (notices / "notification.jupyterlab-settings").write_bytes(_NO_NEWS)
     own = ("JUPYTER_CONFIG_DIR", "JUPYTER_RUNTIME_DIR", "JUPYTER_DATA_DIR", "IPYTHONDIR")
     environment = os.environ | dict.fromkeys(own, str(home))
     environment.pop("PYTEST_CURRENT_TEST", None)  # A learner's kernel does not have it.

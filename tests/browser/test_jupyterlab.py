@@ -2,6 +2,7 @@
 
 import ipaddress
 import os
+import re
 import urllib.error
 
 import psutil
@@ -10,7 +11,6 @@ from playwright.sync_api import expect, sync_playwright
 
 from course_lib._lesson_files import outlines, worked_source
 from course_lib._progress import read_progress, record_pass
-from course_lib.exercises import lessons
 from tests.browser.lab import DIRECT, Notebook, jupyterlab, launch_chromium
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("browser")]
@@ -91,14 +91,54 @@ def test_working_the_next_lesson(page, server, folder):
     explorer.get_by_role("slider").first.press("ArrowRight")
     expect(explorer).to_contain_text("nothing would complain")
 
-    question = lesson.cell('quiz("04")').locator(".widget-vbox").first
-    choices = question.get_by_role("button")
-    expect(choices).to_have_count(len(lessons()["04"].quiz[0].choices))  # They come one by one.
-    expect(question).not_to_contain_text("Yes.")
-    for button in choices.all():
-        button.click()
-    expect(question.get_by_text("✓ Yes.")).to_have_count(1)
-    expect(question).to_contain_text("✗ No.")
+    expect(page.get_by_text("Jupyter news")).to_have_count(0)
+
+
+def test_coming_back_the_next_day(page, tmp_path):
+    folder = tmp_path / "work"
+    with jupyterlab(folder, tmp_path / "home") as server:
+        lesson = opened(page, server, 4)
+        lesson.run_all()
+        expect(lesson.cell('explore("transpose")').get_by_text("still picture")).to_be_hidden()
+        lesson.run(lesson.cell("def label_collate("), worked_source("04", "label-collate"))
+        with page.expect_response(lambda r: r.request.method == "PUT" and "contents" in r.url):
+            lesson.menu("File", "Save Notebook")
+    with jupyterlab(folder, tmp_path / "home") as server:
+        lesson = opened(page, server, 4)
+        quiz = lesson.cell('quiz("04")')
+        quiz.scroll_into_view_if_needed()
+        expect(quiz.get_by_text("✓ Yes.").first).to_be_hidden()
+        for choice in quiz.locator("summary").all():
+            choice.click()
+        expect(quiz.get_by_text("✓ Yes.").first).to_be_visible()
+
+        explorer = lesson.cell('explore("transpose")')
+        explorer.scroll_into_view_if_needed()
+        expect(explorer.get_by_text("where you expect [3, 4]")).to_be_visible()
+        expect(explorer.get_by_text("Run the cell to wake")).to_be_visible()
+        expect(explorer.get_by_text(re.compile("(displaying|Loading) widget"))).to_be_hidden()
+
+        lesson.run(lesson.cell("def label_collate("))
+        expect(lesson.run(lesson.cell('check("label-collate"'))).to_contain_text("✓ label-collate")
+        said = lesson.run(lesson.cell('yours_or_worked("recover-labels"'))
+        expect(said).to_contain_text("Run your answer's cell first")
+        expect(said).not_to_contain_text("Traceback")
+        lesson.run(explorer).get_by_role("slider").first.press("ArrowRight")
+        expect(explorer).to_contain_text("nothing would complain")
+        expect(explorer.get_by_text("still picture")).to_be_hidden()
+
+
+@pytest.mark.parametrize("name", ["attention", "collators", "waste"])
+def test_an_explorer_fits_a_narrow_window(name, page, server):
+    page.set_viewport_size({"width": 700, "height": 900})
+    lesson = opened(page, server, 1)
+    shown = lesson.run(
+        lesson.cell("import torch"), f'import course_lib; course_lib.explore("{name}")'
+    )
+    expect(shown.get_by_role("slider").first).to_be_visible()
+    texts = shown.locator(".widget-html-content .mathjax_ignore, .widget-html-content img")
+    edge = shown.bounding_box()["x"] + shown.bounding_box()["width"]
+    assert all(box["x"] + box["width"] <= edge for box in (t.bounding_box() for t in texts.all()))
 
 
 def test_typed_text_stays_text_and_chinese_shows(page, server):

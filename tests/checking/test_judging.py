@@ -55,7 +55,7 @@ def stub(x, by):
         (lambda by, x: x * by, "signature", "in that order"),
         (T([2]), "not-callable", "no parentheses"),
         (in_place, "input-changed", "`x`"),
-        (for_ever, "endless", "for_ever"),
+        (for_ever, "endless", "does not finish"),
     ],
 )
 def test_symptoms(answer, mistake, words):
@@ -151,7 +151,6 @@ def test_hints_climb_and_the_worked_answer_stands_in(capsys):
         ([1, 4, 6], [1, 6], "Yours lacks 4."),
         ([1], [3, 1, 3], "Yours also has 3, 3."),
         (torch.tensor([0.5, 1.5]), torch.tensor([0.0, 1.0]), "fractions are gone"),
-        (torch.tensor(0.5), torch.tensor(0.7), "check the axis"),
         (0.1, 0.1 + 1e-9, "should be 0.1, but yours is 0.100000001"),
     ],
 )

@@ -75,15 +75,13 @@ def test_a_pixel_mask_is_drawn_over_its_images(shown):
     assert shown[0]["image/png"] != shown[2]["image/png"] and rows(shown) == []
 
 
-def test_a_choice_explains_itself_when_it_is_clicked():
+def test_a_choice_folds_out_its_own_reason():
     question = Question("Which?", {"one": "Too few.", "<two>": "Just so."}, right="<two>")
-    _, first, second = questions.as_widget("Quiz", question).children
-    assert "Just so" not in second.children[1].value
-    first.children[0].click(), second.children[0].click()
-    assert "✗ No. Too few." in first.children[1].value
-    assert "✓ Yes. Just so." in second.children[1].value and "<two>" not in second.children[1].value
+    _, first, second = questions.as_html("Quiz", question).split("<details")
+    assert "✗ No. Too few." in first.partition("</summary>")[2]
+    assert "✓ Yes. Just so." in second.partition("</summary>")[2] and "<two>" not in second
 
 
-def test_a_quiz_has_a_static_form(shown):
+def test_a_quiz_needs_no_widgets(shown):
     quiz(6)
     assert len(shown) == 4 and all(item["text/html"].count("<details") >= 3 for item in shown)

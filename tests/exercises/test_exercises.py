@@ -10,6 +10,7 @@ from course_lib._learner import verdict_on
 from course_lib._lesson_files import NOTEBOOKS, code_cells, run_answer, worked_source
 from course_lib.checking.judging import FOR_A_GRADE, FOR_THE_STATUS
 from course_lib.checking.nested import tensors_in
+from course_lib.checking.wording import MAX_LINES
 from course_lib.exercises import exercises, lesson_of, lessons
 from tests.answers import EQUIVALENT, RIGHT, WRONG
 from tests.mutants import survivors
@@ -57,6 +58,14 @@ def test_wrong_answer_is_told_its_own_mistake(answer, seeds):
 
 
 @every_exercise
+def test_a_diagnosis_changes_no_verdict_and_fits_a_screen(exercise):
+    for answer in (answer for answer in WRONG if answer.exercise_id == exercise.id):
+        verdict = verdict_on(exercise.id, answer.value, FOR_A_GRADE)
+        assert (verdict.status, verdict.mistake) == ("failed", answer.mistake), verdict
+        assert len(verdict.message.splitlines()) <= MAX_LINES, verdict
+
+
+@every_exercise
 def test_enough_answers_are_on_file(exercise):
     named = {answer.mistake for answer in WRONG if answer.exercise_id == exercise.id}
     file = f"tests/answers/lesson_{lesson_of(exercise)}.py"
@@ -68,7 +77,14 @@ def test_enough_answers_are_on_file(exercise):
 
 
 # Their texts speak of tokens, not of any ints, so an answer may rely on no id being negative.
-ONLY_TOKEN_IDS = {"token-collate"}
+ONLY_TOKEN_IDS = {
+    "token-collate",
+    "decoder-inputs",
+    "caption-collate",
+    "choice-collate",
+    "batch-from-flat",
+    "capstone-collate",
+}
 
 
 @pytest.mark.parametrize(

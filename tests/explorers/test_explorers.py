@@ -105,6 +105,14 @@ def test_the_playground_shows_the_real_collators_batch():
     assert ">我<" in drawn("collators", sentences="I am here. => 我在这里。", **both).html
 
 
+@pytest.mark.parametrize("collator", explorer("collators").controls["collator"].options[:5])
+def test_the_playground_draws_every_word_that_was_typed(collator):
+    sentences = f"the boat => went\n{'well ' * 39}"
+    view = drawn("collators", sentences=sentences, collator=collator, side="left")
+    assert "not shown" not in view.text
+    assert all(f" {word}" in view.text for word in ("the", "boat", "went"))
+
+
 @given(
     st.text(max_size=30) | st.sampled_from(["=>", "a =>", "\ud83d", "\u200b", "[PAD]", "w " * 999]),
     *(st.sampled_from(c.options) for c in list(explorer("collators").controls.values())[1:]),

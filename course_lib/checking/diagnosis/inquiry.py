@@ -49,7 +49,7 @@ def look_into(
     If `search_until` is None the answer is not run again. If it is past, no edit is tried.
     """
     failure, found = tried[-1], Findings()
-    error = failure.trial.error
+    error = failure.raised
     run = None
     with contextlib.suppress(Exception):
         functions = [] if search_until is None else functions_of(answer)
@@ -59,11 +59,7 @@ def look_into(
             with notebook_data_copied(functions):
                 run = _examine(exercise, answer, tried, cases, Run(functions), search_until, found)
     with contextlib.suppress(Exception):
-        if (
-            error is not None
-            and failure.open_to_diagnosis
-            and (place := error_site.place_of(error))
-        ):
+        if error is not None and (place := error_site.place_of(error)):
             found.raised_at = place
             found.values = error_site.values_at(error, place, run)
     return found
@@ -81,7 +77,7 @@ def _examine(
     failure = tried[-1]
     assert failure.wrong
     slips, origins, steps = Slips(), Origins(failure), Steps()
-    limits = _AGAIN if isinstance(failure.trial.error, Endless) else Limits(loop_seconds=_SLOW_CASE)
+    limits = _AGAIN if isinstance(failure.raised, Endless) else Limits(loop_seconds=_SLOW_CASE)
     with recording(run, [slips, origins, steps]):
         again = attempt(exercise, answer, failure.case, limits)
     unrun = [clue for function in run.functions for clue in slips_in_parameters(function)]
@@ -91,11 +87,11 @@ def _examine(
         return None
     clues = [*unrun, *slips.found, *origins.found]
     if time.perf_counter() < search_until:
-        error = failure.trial.error
+        error = failure.raised
         raised_at = error_site.place_of(error) if error else None
         suspects = [clue.place for clue in clues] + ([raised_at] if raised_at else [])
         found.repair = find_repair(exercise, answer, tried, cases, run, suspects, search_until)
-    if found.repair and not found.repair.is_whole and (clues or failure.trial.error):
+    if found.repair and not found.repair.is_whole and (clues or failure.raised):
         found.repair = None
     if found.repair:
         # If a change elsewhere mends everything, what looked like a slip did no harm.

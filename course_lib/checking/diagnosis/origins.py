@@ -65,6 +65,8 @@ class Origins:
                 f"The first nan comes from {quoted(node)}. It is what 0 / 0, 0 * inf and the mean "
                 "of nothing give, and it spreads to whatever it meets."
             )
+        if self._mistake == "lost-axis":
+            return _squeezed_away(run, node)
         if self._difference.kind == "dtype":
             return _source_of_dtype(run, node, got)
         if self._difference.kind == "values" and isinstance(got, Tensor):
@@ -99,6 +101,16 @@ def _cut_graph(run: Run, node: Any) -> str | None:
     had_gradient = any(map(_has_gradient, _operands(run, node)))
     if cuts and is_number and had_gradient and not _has_gradient(value):
         return f"{quoted(node)} keeps the values and cuts them from the graph."
+    return None
+
+
+def _squeezed_away(run: Run, node: Any) -> str | None:
+    is_bare = getattr(node.func, "attr", "") == "squeeze" and not (node.args or node.keywords)
+    if is_bare and run.value(node).ndim < run.value(node.func.value).ndim:
+        return (
+            "A bare `squeeze()` removes every axis of size 1, even the batch axis of a batch of "
+            "one. Say which axis you mean."
+        )
     return None
 
 

@@ -161,7 +161,7 @@ def unstable_sort(run: Run, node: Any) -> str | None:
     result = run.value(node)
     if isinstance(keys, Tensor) and not rest:
         stable = keys.argsort(**{**options, "stable": True})
-        is_reordered = not stable.equal(getattr(result, "indices", result))
+        is_reordered = not stable.equal(result if isinstance(result, Tensor) else result.indices)
     else:
         is_reordered = _called(node) == "argsort" and not np.array_equal(
             np.argsort(keys, *rest, **{**options, "kind": "stable"}), result
