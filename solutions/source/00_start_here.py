@@ -107,8 +107,8 @@ show_batch(
 # stop making sense, choose *Kernel → Restart Kernel and Run All Cells*. That keeps what you have
 # typed, and an exercise that you have not started will not stop it.
 #
-# Before a surprise, a lesson asks you to predict it. Pick an answer before you read on. Nothing is
-# scored, and a wrong guess shows you what to read closely.
+# Before a surprise, a lesson asks you to predict it. Click a choice before you read on, and it
+# unfolds. Nothing is scored, and a wrong guess shows you what to read closely.
 
 # %%
 predict("ten-in-fours")
@@ -118,13 +118,17 @@ for batch in DataLoader(range(10), batch_size=4):
     print(batch)
 
 # %% [markdown]
-# If you saw no buttons, your editor cannot show widgets. Every `predict` and `quiz` also has a
-# static form, in which you click a choice to unfold it.
-
-# %%
-predict("ten-in-fours", static=True)
-
-# %% [markdown]
+# ### Coming back tomorrow
+#
+# A saved notebook keeps what you typed and what it showed. But when you start the workbook again,
+# the kernel is a new one, and has forgotten everything.
+#
+# - An answer and its check work straight away: run the one, and then the other. The lesson's
+#   imports are made for you.
+# - Any other cell that needs an earlier one says so. The cure is to click that cell, choose
+#   *Run → Run All Above Selected Cell*, and then run it again.
+# - An **explorer**, which is a picture with controls, keeps its picture. Run its cell to wake it.
+#
 # ## 3. Checks (10 minutes)
 #
 # One pass through all the samples is an **epoch**. How many batches does it take? Here is a first
@@ -146,8 +150,9 @@ first_try(12, 4)
 judge("count-batches", first_try)
 
 # %% [markdown]
-# Read it from the top: what differed, the input on which it did, your result beside the expected
-# one, and the likely cause. The input is small, so that you can work it by hand.
+# Read it from the top: what differed, then the likely cause or the line to look at, and then the
+# input, with your result beside the expected one. The input is small, so that you can work it by
+# hand.
 #
 # A verdict is in one of three states:
 #
@@ -241,9 +246,10 @@ print("device:", device)
 assert torch.ones(3, device=device).sum().item() == 3
 
 # %% [markdown]
-# To choose for yourself, set the environment variable `WORKBOOK_DEVICE` to a name such as `cpu` or
-# `cuda:1` before you start the workbook. For one notebook only, run `%env WORKBOOK_DEVICE=cpu` in
-# a new cell at the top. Here we set it for a moment, to see it work.
+# To choose for yourself, set the environment variable `WORKBOOK_DEVICE` to `cpu`, `cuda` or `mps`
+# before you start the workbook. To choose among several GPUs, set `CUDA_VISIBLE_DEVICES` to the
+# number of one, such as `1`. For one notebook only, run `%env WORKBOOK_DEVICE=cpu` in a new cell at
+# the top. Here we set it for a moment, to see it work.
 
 # %%
 with mock.patch.dict(os.environ, WORKBOOK_DEVICE="cpu"):
@@ -266,10 +272,11 @@ quiz("00")
 # | check your answer | `check("id", answer)`: ○ not attempted, ✗ failed or ✓ passed |
 # | try something out | `judge("id", answer)` |
 # | get help | `hint("id")`, up to three times, then `solution("id")` |
-# | see a question without buttons | add `static=True` to `predict`, `quiz` or `explore` |
-# | see what has passed | `progress()` |
+# | carry on another day | *Run → Run All Above Selected Cell*, if a cell asks for it |
+# | see an explorer where its controls do not show | `explore("name", static=True)` |
+# | see what has passed | `progress()`, or `progress("00")` for one lesson |
 # | look at a batch | `show_batch(batch)` |
-# | choose the device | set `WORKBOOK_DEVICE` |
+# | choose the device | set `WORKBOOK_DEVICE`, or `CUDA_VISIBLE_DEVICES` among GPUs |
 #
 # In the official docs:
 # [tensors](https://docs.pytorch.org/tutorials/beginner/basics/tensorqs_tutorial.html),
@@ -277,3 +284,6 @@ quiz("00")
 # [notebooks in JupyterLab](https://jupyterlab.readthedocs.io/en/stable/user/notebook.html).
 #
 # Next: [01 · Dataset](01_dataset.ipynb), where samples come from.
+
+# %% tags=["nbval-ignore-output"]
+progress("00")

@@ -145,8 +145,9 @@ for text in ["Call me Ishmael.", "  "]:
 # - It is lazy: a text is encoded when its own item is read, and not before.
 #
 # ```python
-# dataset = TextDataset(["hi", ""], [7, 4], encode=lambda text: [ord(c) for c in text])
-# # len(dataset) is 2, dataset[0] is (tensor([104, 105]), 7), and dataset[1] has no ids
+# letters = TextDataset(["hi", ""], [7, 4], encode=lambda text: [ord(c) for c in text])
+# len(letters), letters[0], letters[1]
+# # (2, (tensor([104, 105]), 7), (tensor([], dtype=torch.int64), 4))
 # ```
 #
 # No answer in this lesson may change what it is given. If you are stuck, run
@@ -305,8 +306,9 @@ for epoch in (1, 2, 3):
 # `rows` unchanged, and keep the length and the `IndexError` past the end.
 #
 # ```python
-# dataset = EndTokenDataset([[5, 8], [7]], end_id=2)
-# # dataset[0] is [5, 8, 2], every time
+# with_end = EndTokenDataset([[5, 8], [7]], end_id=2)
+# with_end[0], with_end[0]
+# # ([5, 8, 2], [5, 8, 2])
 # ```
 
 
@@ -375,8 +377,8 @@ fashion.images[0].shape, fashion.images[0][None].shape
 # next reading.
 #
 # ```python
-# images = torch.tensor([[[0, 51, 255]]], dtype=torch.uint8)
-# ImageDataset(images, [7], transform=lambda image: 1 - image)[0]
+# one_image = torch.tensor([[[0, 51, 255]]], dtype=torch.uint8)
+# ImageDataset(one_image, [7], transform=lambda image: 1 - image)[0]
 # # (tensor([[[1.0, 0.8, 0.0]]]), 7)
 # ```
 
@@ -450,10 +452,10 @@ digits[4:8], digits[8:12], digits[12:16]
 # past the end raises `IndexError`.
 #
 # ```python
-# dataset = WindowDataset(torch.tensor([10, 11, 12, 13, 14, 15, 16]), width=3, stride=2)
-# # len(dataset) is 2
-# # dataset[0] is ([10, 11, 12], [11, 12, 13])
-# # dataset[1] is ([12, 13, 14], [13, 14, 15])
+# seven_ids = WindowDataset(torch.tensor([10, 11, 12, 13, 14, 15, 16]), width=3, stride=2)
+# len(seven_ids)  # 2
+# seven_ids[0]    # ([10, 11, 12], [11, 12, 13])
+# seven_ids[1]    # ([12, 13, 14], [13, 14, 15])
 # ```
 
 
@@ -623,7 +625,8 @@ print("of each column:", small_table.mean(dim=0))
 #
 # ```python
 # standardise_splits(torch.tensor([[1.], [3.], [5.]]), torch.tensor([[9.]]))
-# # training [[-1.], [0.], [1.]], held_out [[3.]]
+# # ([[-1.], [0.], [1.]],  # training
+# #  [[3.]])               # held_out
 # ```
 
 
@@ -714,3 +717,6 @@ quiz("01")
 #
 # Next: [02 · DataLoader](02_dataloader.ipynb), which decides which samples to read, and in what
 # order.
+
+# %% tags=["nbval-ignore-output"]
+progress("01")

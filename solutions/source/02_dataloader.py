@@ -189,6 +189,7 @@ print("BatchSampler:", list(BatchSampler([3, 0, 4, 1, 2], batch_size=2, drop_las
 # the indices in a random order, afresh in each epoch.
 
 # %%
+torch.manual_seed(0)
 for shuffle in (False, True):
     loader = DataLoader(numbers, batch_size=3, shuffle=shuffle)
     print(type(loader.sampler).__name__)
@@ -297,8 +298,10 @@ torch.randperm(7, generator=torch.Generator().manual_seed(5))
 # Any source of randomness will do. The check tests these properties, not one particular order.
 #
 # ```python
-# epoch_order(5, seed=0, epoch=0)  # perhaps [4, 0, 1, 3, 2], and then always that
-# epoch_order(5, seed=0, epoch=1)  # perhaps [0, 4, 2, 3, 1]
+# first_order = epoch_order(8, seed=0, epoch=0)
+# sorted(first_order)                             # [0, 1, 2, 3, 4, 5, 6, 7]
+# epoch_order(8, seed=0, epoch=0) == first_order  # True
+# epoch_order(8, seed=0, epoch=1) == first_order  # False
 # ```
 
 
@@ -362,8 +365,8 @@ print("a new one each time:", [next(iter(loader)).tolist() for _ in range(3)])
 # - `len(loader)` is the number of batches in an epoch.
 #
 # ```python
-# loader = SmallLoader("abcde", 2, sampler=[3, 0, 4], drop_last=False, collate_fn="".join)
-# list(loader), len(loader)  # ['da', 'e'], 2
+# letters = SmallLoader("abcde", 2, sampler=[3, 0, 4], drop_last=False, collate_fn="".join)
+# list(letters), len(letters)  # (['da', 'e'], 2)
 # ```
 
 
@@ -441,8 +444,10 @@ for batch_size in (18, 32, 64, 170):
 # least one batch. The loader may have `drop_last` set.
 #
 # ```python
-# # The scores are 1, 3 and 8, in batches of 2. The batch means are 2 and 8.
-# epoch_average(loader, batch_mean)  # 4.0, not 5.0
+# # The scores are 1, 3 and 8, in batches of 2. The batch means, 2 and 8, would average 5.
+# three_scores = TensorDataset(torch.zeros(3), torch.tensor([1., 3., 8.]))
+# epoch_average(DataLoader(three_scores, 2), lambda inputs, targets: targets.mean())
+# # 4.0
 # ```
 
 
@@ -500,9 +505,8 @@ predict("reads-in-workers")
 warnings.filterwarnings("ignore", message="This DataLoader will create")
 
 slow = SlowDataset()
-with_workers = DataLoader(slow, batch_size=4, num_workers=2, persistent_workers=True)
 
-for indices, workers in with_workers:
+for indices, workers in DataLoader(slow, batch_size=4, num_workers=2):
     print("samples", indices.tolist(), "fetched by worker", workers.tolist())
 print("slow.reads =", slow.reads)
 
@@ -511,8 +515,8 @@ print("slow.reads =", slow.reads)
 # But our count is still 0. **Each worker has its own copy of the Dataset**, and what it changes
 # there never comes back.
 #
-# Workers are normally started again for every epoch. `persistent_workers=True` has kept ours
-# alive, so we can time an epoch without the cost of starting them.
+# Workers are normally started again for every epoch. `persistent_workers=True` keeps them alive,
+# so we can time a second epoch without the cost of starting them.
 
 
 # %% tags=["nbval-ignore-output"]
@@ -522,7 +526,10 @@ def seconds_per_epoch(loader):
     return time.perf_counter() - start
 
 
+with_workers = DataLoader(slow, batch_size=4, num_workers=2, persistent_workers=True)
+list(with_workers)  # the first epoch starts the workers
 alone, helped = seconds_per_epoch(DataLoader(slow, batch_size=4)), seconds_per_epoch(with_workers)
+with_workers = None  # persistent workers end when their loader is let go
 
 print(f"{alone:.2f} s with no workers, {helped:.2f} s with two")
 assert helped < alone
@@ -531,11 +538,7 @@ assert helped < alone
 # About half the time, because all the time went on fetching. Workers can only save what fetching
 # and collating cost, so expect little for tensors that are already in memory. Lesson 15 shows how
 # to find out.
-
-# %%
-with_workers = None  # persistent workers end when their loader is let go
-
-# %% [markdown]
+#
 # ### Why workers die in notebooks
 #
 # How does a worker get its copy? That depends on the **start method**:
@@ -625,3 +628,6 @@ quiz("02")
 # [start methods](https://docs.python.org/3/library/multiprocessing.html#contexts-and-start-methods).
 #
 # Next: [03 · Default collate](03_default_collate.ipynb), the one step that we took on trust.
+
+# %% tags=["nbval-ignore-output"]
+progress("02")

@@ -119,7 +119,7 @@ except RuntimeError as error:
 # A loader has `batch_size=5`, and every sample looks like this one:
 #
 # ```python
-# {
+# coat = {
 #     "image": torch.zeros(1, 28, 28, dtype=torch.uint8),
 #     "label": 4,
 #     "price": 19.0,
@@ -194,7 +194,7 @@ print("lists:  ", default_collate([[1, 2, 3], [4, 5, 6]]))
 # This time `batch_size=4`, and every sample looks like this:
 #
 # ```python
-# {
+# red_coat = {
 #     "photo": (torch.zeros(3, 8, 6), 1),
 #     "source": {"shop": "north", "year": 2009},
 #     "size": [52, 70.5],
@@ -231,7 +231,7 @@ predict_nesting = {
 #
 # ```python
 # own_collate([{"x": (1, 0.5), "name": "a"}, {"x": (2, 1.5), "name": "b"}])
-# # {"x": [int64 tensor [1, 2], float64 tensor [0.5, 1.5]], "name": ["a", "b"]}
+# # {"x": [tensor([1, 2]), tensor([0.5, 1.5], dtype=torch.float64)], "name": ["a", "b"]}
 # ```
 
 
@@ -335,8 +335,10 @@ print("has .to:", {type(item).__name__: hasattr(item, "to") for item in (mass, t
 # none.
 #
 # ```python
-# move_batch({"x": [torch.tensor([1, 2])], "name": ["a", "b"]}, torch.device("cuda"))
-# # {"x": [tensor([1, 2], device="cuda:0")], "name": ["a", "b"]}
+# # Every machine has the device "meta", where a tensor has a shape but no values.
+# on_meta = move_batch({"x": [torch.tensor([1, 2])], "name": ["a", "b"]}, torch.device("meta"))
+# on_meta["x"][0].device.type, on_meta["name"]
+# # ("meta", ["a", "b"])
 # ```
 
 
@@ -470,9 +472,9 @@ print("the mean output for the batch:", nn.Linear(2, 3)(with_a_gap).mean().item(
 # The types in a sample are for you to choose. Leave the records unchanged.
 #
 # ```python
-# records = [{"species": "Gentoo", "bill": 44.5, "mass": None, "sex": None}]
-# default_collate([MendedPenguins(records, ["bill", "mass"], ["Adelie", "Gentoo"])[0]])
-# # values [[44.5, 0.]], known [[True, False]], labels [1]
+# gentoo = {"species": "Gentoo", "bill": 44.5, "mass": None, "sex": None}
+# default_collate([MendedPenguins([gentoo], ["bill", "mass"], ["Adelie", "Gentoo"])[0]])
+# # {"values": [[44.5, 0.]], "known": [[True, False]], "labels": [1]}
 # ```
 
 
@@ -556,3 +558,6 @@ quiz("03")
 #
 # Next: [04 · The list-transpose pitfall](04_list_transpose.ipynb), where the rule for lists spoils
 # a training run without raising anything.
+
+# %% tags=["nbval-ignore-output"]
+progress("03")

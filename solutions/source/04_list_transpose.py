@@ -320,8 +320,9 @@ torch.tensor(two_labels)
 # | `labels` | `[B, C]` | float32 |
 #
 # ```python
-# label_collate([(torch.ones(4, 5), [0, 1.0, 0]), (torch.ones(4, 5), [1, 0, 0])])
-# # images of shape [2, 4, 5], labels [[0., 1., 0.], [1., 0., 0.]]
+# label_collate([(torch.ones(1, 2), [0, 1.0, 0]), (torch.zeros(1, 2), [1, 0, 0])])
+# # ([[[1., 1.]], [[0., 0.]]],      # images
+# #  [[0., 1., 0.], [1., 0., 0.]])  # labels
 # ```
 
 
@@ -421,8 +422,8 @@ default_collate(boxes)
 # `batch` unchanged.
 #
 # ```python
-# recover_nested(default_collate(boxes))
-# # shape [3, 2, 4], with the same numbers as torch.tensor(boxes)
+# recover_nested(default_collate(boxes)).shape              # [3, 2, 4]
+# recover_nested(default_collate(boxes)).tolist() == boxes  # True
 # ```
 
 
@@ -488,3 +489,6 @@ quiz("04")
 #
 # Next: [05 · Your own pad collate](05_pad_collate.ipynb), where the lists are not even of one
 # length.
+
+# %% tags=["nbval-ignore-output"]
+progress("04")

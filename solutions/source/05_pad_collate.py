@@ -249,13 +249,13 @@ def hasty_collate(batch):
     return torch.tensor(all_ids), torch.tensor(lengths), torch.tensor(all_labels)
 
 
-batch = [([1, 2], 0), ([3, 4, 5], 1), ([1], 1), ([3, 4, 9], 0)]
-print("lengths:", hasty_collate(batch)[1].tolist())
+four_samples = [([1, 2], 0), ([3, 4, 5], 1), ([1], 1), ([3, 4, 9], 0)]
+print("lengths:", hasty_collate(four_samples)[1].tolist())
 predict("padding-twice")
 
 # %%
-print("lengths:", hasty_collate(batch)[1].tolist())
-print("samples:", batch)
+print("lengths:", hasty_collate(four_samples)[1].tolist())
+print("samples:", four_samples)
 
 # %% [markdown]
 # On a list, `+=` changes the list itself, and these lists belong to the data set. The filler is now
@@ -313,8 +313,10 @@ assert reported[0] == true_mean and reported[1] > 2 * true_mean and reported[3] 
 #
 # ```python
 # truncating_collate([([5], 1), ([7, 2, 4, 6], 0)], pad_id=0, max_length=3)
-# # padded [[5, 0, 0, 0, 0, 0, 0, 0],
-# #         [7, 2, 4, 0, 0, 0, 0, 0]], lengths [1, 3], labels [1, 0]
+# # ([[5, 0, 0, 0, 0, 0, 0, 0],
+# #   [7, 2, 4, 0, 0, 0, 0, 0]],  # padded
+# #  [1, 3],                      # lengths
+# #  [1, 0])                      # labels
 # ```
 
 
@@ -442,11 +444,13 @@ for mask in (torch.tensor([True, False]), torch.ByteTensor([1, 0])):
 # | `tag_ids` | -100 | int64 |
 #
 # ```python
-# samples = [([7], [1], [0], [1], [3]), ([5, 6], [1, 1], [0, 1], [1, 0], [0, 2])]
-# TaggingBatch.pad(samples, pad_id=9)
-# # input_ids    [[7, 9], [5, 6]]      input_mask   [[True, False], [True, True]]
-# # segment_ids  [[0, 0], [0, 1]]      predict_mask [[True, False], [True, False]]
-# # tag_ids      [[3, -100], [0, 2]]
+# two_samples = [([7], [1], [0], [1], [3]), ([5, 6], [1, 1], [0, 1], [1, 0], [0, 2])]
+# TaggingBatch.pad(two_samples, pad_id=9)
+# # TaggingBatch(input_ids=[[7, 9], [5, 6]],
+# #              input_mask=[[True, False], [True, True]],
+# #              segment_ids=[[0, 0], [0, 1]],
+# #              predict_mask=[[True, False], [True, False]],
+# #              tag_ids=[[3, -100], [0, 2]])
 # ```
 
 
@@ -535,8 +539,11 @@ canvas
 # | `labels` | `[B]` | int64 | the labels |
 #
 # ```python
-# canvas_collate([(torch.ones(1, 28, 28), 9), (torch.ones(1, 50, 50), 2)])
-# # images of shape [2, 1, 50, 50], sizes [[28, 28], [50, 50]], labels [9, 2]
+# canvas_collate([(torch.ones(1, 1, 3), 9), (torch.ones(1, 2, 1), 2)])
+# # ([[[[1., 1., 1.], [0., 0., 0.]]],
+# #   [[[1., 0., 0.], [1., 0., 0.]]]],  # images
+# #  [[1, 3], [2, 1]],                  # sizes
+# #  [9, 2])                            # labels
 # ```
 
 
@@ -618,3 +625,6 @@ quiz("05")
 #
 # Next: [06 · `pad_sequence`, lengths and masks](06_lengths_and_masks.ipynb), where torch does the
 # padding, and you keep the filler from changing the model's answers.
+
+# %% tags=["nbval-ignore-output"]
+progress("05")

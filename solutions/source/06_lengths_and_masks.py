@@ -40,6 +40,7 @@ both = pad_sequence([short, long], batch_first=True)
 show_batch(both, lengths=[len(short), len(long)], tokens=vocabulary)
 
 # %%
+torch.manual_seed(0)
 embed = nn.Embedding(len(vocabulary), 4).requires_grad_(False)
 
 alone = embed(short[None]).mean(dim=1)[0]
@@ -110,7 +111,9 @@ print("true:   ", [len(row) for row in rows])
 #
 # ```python
 # pad_collate([(torch.tensor([5]), 1), (torch.tensor([7, 0, 4]), 0)], pad_id=9)
-# # padded [[5, 9, 9], [7, 0, 4]], lengths [1, 3], labels [1, 0]
+# # ([[5, 9, 9], [7, 0, 4]],  # padded
+# #  [1, 3],                  # lengths
+# #  [1, 0])                  # labels
 # ```
 #
 # If you are stuck, run `hint("pad-collate")` in a new cell, up to three times.
@@ -463,6 +466,7 @@ print("same as alone:", torch.allclose(summary, summary_alone, atol=1e-5))
 predict("mask-polarity")
 
 # %%
+torch.manual_seed(0)
 attention = nn.MultiheadAttention(4, num_heads=1, batch_first=True).requires_grad_(False)
 vectors = embed(both[:1])  # the short sentence, padded
 real = both_mask[:1]
@@ -589,8 +593,11 @@ pad_packed_sequence(packed_rows, batch_first=True, total_length=6)
 # its lengths on the CPU.
 #
 # ```python
-# packed_lstm(two_way_lstm, torch.ones(2, 5, 4), torch.tensor([2, 3]))
-# # shape [2, 5, 6], with zeros from position 2 of row 0 and position 3 of row 1
+# lstm_outputs = packed_lstm(two_way_lstm, torch.ones(2, 5, 4), torch.tensor([2, 3]))
+# lstm_outputs.shape  # [2, 5, 6]
+# (lstm_outputs == 0).all(dim=2)
+# # [[False, False,  True, True, True],
+# #  [False, False, False, True, True]]
 # ```
 
 
@@ -657,3 +664,6 @@ quiz("06")
 #
 # Next: [07 · Hugging Face collators](07_hugging_face_collators.ipynb), which build these masks and
 # labels for you, and have surprises of their own.
+
+# %% tags=["nbval-ignore-output"]
+progress("06")

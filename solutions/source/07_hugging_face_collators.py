@@ -142,10 +142,10 @@ show_batch(cuts, tokens=dict.fromkeys(cuts, tokenizer))
 # not pad: that is the collator's job.
 #
 # ```python
+# # The rows read "[CLS] it was [SEP]" and "[CLS] no [SEP]".
 # text_features(["It was late.", "No"], [2, 0], tokenizer, max_length=4)
-# # [{"input_ids": [CLS, it, was, SEP], "attention_mask": [1, 1, 1, 1], "label": 2},
-# #  {"input_ids": [CLS, no, SEP], "attention_mask": [1, 1, 1], "label": 0}]
-# # with each token's id in place of its name
+# # [{"input_ids": [2, 142, 150, 3], "attention_mask": [1, 1, 1, 1], "label": 2},
+# #  {"input_ids": [2, 232, 3], "attention_mask": [1, 1, 1], "label": 0}]
 # ```
 #
 # If you are stuck, run `hint("text-features")` in a new cell, up to three times.
@@ -242,8 +242,9 @@ print(f"{'tf'!r:14}", outcome(DataCollatorWithPadding(tokenizer, return_tensors=
 #
 # ```python
 # padding_collator(tokenizer)([{"input_ids": [2, 7, 3], "label": 1}])
-# # input_ids [[2, 7, 3, 0, 0, 0, 0, 0]],
-# # attention_mask [[1, 1, 1, 0, 0, 0, 0, 0]], labels [1]
+# # {"input_ids":      [[2, 7, 3, 0, 0, 0, 0, 0]],
+# #  "attention_mask": [[1, 1, 1, 0, 0, 0, 0, 0]],
+# #  "labels": [1]}
 # ```
 
 
@@ -326,8 +327,9 @@ for fault, given in faults.items():
 # ```python
 # token_collate([{"input_ids": [101, 234, 456, 102], "labels": [0, 1, 1, 0]},
 #                {"input_ids": [101, 789, 102], "labels": [0, 2, 0]}], pad_id=0)
-# # second row: input_ids [101, 789, 102, 0], attention_mask [1, 1, 1, 0],
-# # labels [0, 2, 0, -100]
+# # {"input_ids": [[101, 234, 456, 102], [101, 789, 102, 0]],
+# #  "attention_mask": [[1, 1, 1, 1], [1, 1, 1, 0]],
+# #  "labels": [[0, 1, 1, 0], [0, 2, 0, -100]]}
 # ```
 
 
@@ -534,8 +536,10 @@ translator(sources, text_target=targets, padding=True, return_tensors="pt")["lab
 # row must survive that.
 #
 # ```python
-# batch = seq2seq_batch([("Yes.", "是的。"), ("I caught the flu.", "我感冒了。")], translator)
-# # labels[0] holds the ids of 是, 的, 。 and [EOS], and then -100
+# # Each character of a target is one token, and [EOS] is 2.
+# seq2seq_batch([("Yes.", "是的。"), ("I caught the flu.", "我感冒了。")], translator)["labels"]
+# # [[917, 1232,  59,   2, -100, -100],
+# #  [770,  758, 243, 110,   59,    2]]
 # ```
 
 
@@ -619,7 +623,7 @@ WithLengths(collators["padding"])(ragged)["lengths"]
 # ```python
 # KeepingCollator(DataCollatorWithPadding(tokenizer), keep=("text",))(
 #     [{"input_ids": [5], "text": "a"}, {"input_ids": [7, 4], "text": "b c"}])
-# # input_ids [[5, 0], [7, 4]], attention_mask [[1, 0], [1, 1]], text ["a", "b c"]
+# # {"input_ids": [[5, 0], [7, 4]], "attention_mask": [[1, 0], [1, 1]], "text": ["a", "b c"]}
 # ```
 
 
@@ -666,10 +670,12 @@ print(with_words["labels"])
 # to fail you.
 #
 # ```python
+# # [UNK] is 1.
 # TokenDropout(tokenizer, p=1.0)([{"input_ids": [2, 7, 9, 3], "label": 0},
 #                                 {"input_ids": [2, 8, 3], "label": 1}])
-# # input_ids [[2, 1, 1, 3], [2, 1, 3, 0]], since [UNK] is 1;
-# # the mask and labels are as usual
+# # {"input_ids":      [[2, 1, 1, 3], [2, 1, 3, 0]],
+# #  "attention_mask": [[1, 1, 1, 1], [1, 1, 1, 0]],
+# #  "labels": [0, 1]}
 # ```
 
 
@@ -780,3 +786,6 @@ quiz("07")
 #
 # Next: [08 · Debugging a batch](08_debugging.ipynb), where batches go wrong, and you trace each
 # fault to the sample, the collator or the loader.
+
+# %% tags=["nbval-ignore-output"]
+progress("07")

@@ -712,3 +712,6 @@ quiz("08")
 #
 # Next: [09 · Token labels](09_token_labels.ipynb), where a batch can keep every one of these
 # promises and still have its labels on the wrong tokens.
+
+# %% tags=["nbval-ignore-output"]
+progress("08")

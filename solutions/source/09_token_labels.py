@@ -355,7 +355,8 @@ assert everywhere < 0.45 < attended < 0.7 and labelled > 0.8
 # all, but some batch has one.
 #
 # ```python
-# logits = torch.tensor([[[0., 1.], [0., 1.], [0., 1.]]])  # always guesses 1
+# # These logits always guess 1.
+# logits = torch.tensor([[[0., 1.], [0., 1.], [0., 1.]]])
 # first, second = torch.tensor([[1, 1, 1]]), torch.tensor([[-100, 0, -100]])
 # word_accuracy([(logits, first), (logits, second)])
 # # 0.75
@@ -666,3 +667,6 @@ quiz("09")
 #
 # Next: [10 · Language-model batches](10_language_models.ipynb), where the labels are the text
 # itself.
+
+# %% tags=["nbval-ignore-output"]
+progress("09")

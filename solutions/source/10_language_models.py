@@ -122,9 +122,10 @@ show_tokens({"has just read": ids[:, :-1], "must say": ids[:, 1:]}, ("has just r
 # and do not call the loss functions of `transformers`.
 #
 # ```python
-# logits = torch.tensor([[[2., 0.], [0., 1.], [0., 9.]]])
-# next_token_loss(logits, torch.tensor([[1, 0, -100]]))
-# # 0.1269, which is [2., 0.] against the label 0
+# # All that counts here is [2., 0.] against the label 0.
+# three_steps = torch.tensor([[[2., 0.], [0., 1.], [0., 9.]]])
+# next_token_loss(three_steps, torch.tensor([[1, 0, -100]]))
+# # 0.1269
 # ```
 
 
@@ -558,8 +559,9 @@ assert torch.allclose(torch.tensor([*shares.values()]), torch.tensor([0.8, 0.1, 
 # in every call, from any source of randomness. Leave the arguments unchanged.
 #
 # ```python
-# corrupt_tokens(torch.tensor([[7, 8, 9]]), torch.tensor([[False, True, False]]), 4, 100)
-# # inputs most often [[7, 4, 9]], labels always [[-100, 8, -100]]
+# # The inputs are most often [[7, 4, 9]]. The labels are always the same:
+# corrupt_tokens(torch.tensor([[7, 8, 9]]), torch.tensor([[False, True, False]]), 4, 100)[1]
+# # [[-100, 8, -100]]
 # ```
 
 
@@ -616,8 +618,11 @@ show_batch(
 # Special tokens are False. Word numbers never fall, but need not start at 0.
 #
 # ```python
-# choose_words([None, 0, 1, 1, 2, None], p=0.5)
-# # perhaps [False, False, True, True, False, False]
+# # One possible result is [False, False, True, True, False, False].
+# is_picked = choose_words([None, 0, 1, 1, 2, None], p=0.5)
+# is_picked[2] == is_picked[3]  # True
+# choose_words([None, 0, 1, 1, 2, None], p=1.0)
+# # [False, True, True, True, True, False]
 # ```
 
 
@@ -784,3 +789,6 @@ quiz("10")
 # [T5](https://huggingface.co/docs/transformers/model_doc/t5).
 #
 # Next: [11 · Less padding](11_less_padding.ipynb), where these batches stop being mostly filler.
+
+# %% tags=["nbval-ignore-output"]
+progress("10")

@@ -69,8 +69,9 @@ print(f"median {sorted(lengths)[len(lengths) // 2]}, longest {max(lengths)}")
 # are padding, as a float from 0 to 1.
 #
 # ```python
+# # Of the 6 + 4 cells, 2 are padding.
 # padding_share([1, 3, 2, 2], [[0, 1], [2, 3]])
-# # 0.2, since 2 of the 6 + 4 cells are padding
+# # 0.2
 # ```
 
 
@@ -346,8 +347,9 @@ print("same logits as without sorting:", torch.allclose(restored, unsorted, atol
 # No batch may be empty, and `order` need not be sorted.
 #
 # ```python
+# # The batch [0, 1, 2] would have 3 * 5 cells.
 # token_batches([0, 1, 2, 3], lengths=[2, 2, 5, 1], max_tokens=10)
-# # [[0, 1], [2, 3]], since [0, 1, 2] would have 3 * 5 cells
+# # [[0, 1], [2, 3]]
 # ```
 
 
@@ -486,9 +488,9 @@ gpt2 = gpt2.eval().requires_grad_(False).cpu()
 #
 # ```python
 # packed_row([[5, 6, 7], [8, 9]])
-# # input_ids    [[   5, 6, 7,    8, 9]]
-# # position_ids [[   0, 1, 2,    0, 1]]
-# # labels       [[-100, 6, 7, -100, 9]]
+# # {"input_ids":    [[   5, 6, 7,    8, 9]],
+# #  "position_ids": [[   0, 1, 2,    0, 1]],
+# #  "labels":       [[-100, 6, 7, -100, 9]]}
 # ```
 
 
@@ -691,3 +693,6 @@ quiz("11")
 # [DataCollatorWithFlattening](https://huggingface.co/docs/transformers/main_classes/data_collator#transformers.DataCollatorWithFlattening).
 #
 # Next: [12 · Images](12_images.ipynb), where samples are ragged in two directions at once.
+
+# %% tags=["nbval-ignore-output"]
+progress("11")

@@ -80,7 +80,7 @@ assert reshaped.shape == permuted.shape and not torch.equal(reshaped, permuted)
 # into all three channels, and drop alpha. Leave `picture` unchanged.
 #
 # ```python
-# rgb_tensor(np.array([[0, 51]], dtype=np.uint8))
+# rgb_tensor(torch.tensor([[0, 51]], dtype=torch.uint8).numpy())
 # # [[[0., 0.2]], [[0., 0.2]], [[0., 0.2]]]
 # ```
 #
@@ -224,7 +224,7 @@ assert torch.allclose(naive_mean, unpadded.mean(dim=1) * canvas_mask.float().mea
 #
 # ```python
 # channel_stats(torch.tensor([[[[2., 6., 9.]]]]), torch.tensor([[[True, True, False]]]))
-# # mean [4.], std [2.]
+# # ([4.], [2.])
 # ```
 
 
@@ -440,8 +440,9 @@ show_images([tinted(s["image"], s["boxes"]) for s in few], counts)
 # one = {"boxes": torch.tensor([[1., 2., 5., 4.]]), "classes": torch.tensor([0])}
 # none = {"boxes": torch.zeros(0, 4), "classes": torch.zeros(0, dtype=torch.int64)}
 # box_collate([one, none])
-# # boxes [[[1, 2, 5, 4]], [[0, 0, 0, 0]]], classes [[0], [-100]],
-# # box_mask [[True], [False]]
+# # {"boxes": [[[1., 2., 5., 4.]], [[0., 0., 0., 0.]]],
+# #  "classes": [[0], [-100]],
+# #  "box_mask": [[True], [False]]}
 # ```
 
 
@@ -584,9 +585,12 @@ for alpha in (0.2, 1.0, 8.0):
 # Leave the samples unchanged.
 #
 # ```python
-# samples = [(torch.zeros(1, 1, 1), 0), (torch.ones(1, 1, 1), 2)]
-# mixup_collate(samples, num_classes=3, alpha=1.0)
-# # if w is 0.7: images [[[[0.3]]], [[[0.7]]]], targets [[0.7, 0, 0.3], [0.3, 0, 0.7]]
+# # A black pixel of class 0, and a white one of class 2. A row that is 0.7 black and 0.3 white
+# # has the pixel 0.3 and the target [0.7, 0., 0.3].
+# two_pixels = [(torch.zeros(1, 1, 1), 0), (torch.ones(1, 1, 1), 2)]
+# greys, shares = mixup_collate(two_pixels, num_classes=3, alpha=1.0)
+# shares.sum(dim=1)                              # [1., 1.]
+# torch.allclose(greys.flatten(), shares[:, 2])  # True
 # ```
 
 
@@ -699,3 +703,6 @@ quiz("12")
 #
 # Next: [13 · Audio, graphs and mixed inputs](13_audio_graphs_mixed.ipynb), where lengths change on
 # the way through a model, and one kind of batch needs no padding at all.
+
+# %% tags=["nbval-ignore-output"]
+progress("12")

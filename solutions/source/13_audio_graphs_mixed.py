@@ -125,9 +125,9 @@ def features(waveforms, lengths):
     return (10 * bands).log1p() * length_mask(counts, bands.shape[1])[:, :, None], counts
 
 
-bands, counts = features(waves, wave_lengths)  # [B, T, 40] and [B]
-real_frames = length_mask(counts)[:, None].expand(-1, 40, -1)
-show_images(bands.mT.flip(1), three, mask=real_frames)
+three_bands, three_counts = features(waves, wave_lengths)  # [B, T, 40] and [B]
+real_frames = length_mask(three_counts)[:, None].expand(-1, 40, -1)
+show_images(three_bands.mT.flip(1), three, mask=real_frames)
 
 # %% [markdown]
 # ## 2. Batches for CTC (10 minutes)
@@ -171,8 +171,10 @@ for picks in ["tt_ee_n", "__t_enn", "thrreee", "thre_ee"]:
 # ```python
 # samples = [(torch.tensor([0.5]), "ba"), (torch.tensor([0.25, 0.]), "b")]
 # ctc_collate(samples, alphabet="ab")
-# # waveforms [[0.5, 0.], [0.25, 0.]], lengths [1, 2],
-# # targets [2, 1, 2], target_lengths [2, 1]
+# # ([[0.5, 0.], [0.25, 0.]],  # waveforms
+# #  [1, 2],                   # lengths
+# #  [2, 1, 2],                # targets
+# #  [2, 1])                   # target_lengths
 # ```
 
 
@@ -232,9 +234,10 @@ for count in (5, 6):
 # frames. Leave the inputs unchanged.
 #
 # ```python
+# # One real frame, and an even chance of the right letter, so the loss is -log(1/2).
 # one = torch.tensor([1])
 # speech_loss(torch.zeros(1, 3, 2), one, one, one)
-# # 0.6931, which is -log(1/2): one real frame, and an even chance of the right letter
+# # 0.6931
 # ```
 
 
@@ -363,8 +366,10 @@ print("links:", [[vocabulary[t] for t in joined_nodes[e]] for e in joined_edges.
 # ```python
 # edge = torch.tensor([[0], [1]])
 # graph_collate([(torch.tensor([7, 8, 9]), edge, 1), (torch.tensor([5, 6]), edge, 0)])
-# # nodes [7, 8, 9, 5, 6], edges [[0, 3], [1, 4]],
-# # graph_ids [0, 0, 0, 1, 1], labels [1, 0]
+# # ([7, 8, 9, 5, 6],   # nodes
+# #  [[0, 3], [1, 4]],  # edges
+# #  [0, 0, 0, 1, 1],   # graph_ids
+# #  [1, 0])            # labels
 # ```
 
 
@@ -637,9 +642,10 @@ show_batch({"by question": by_question.view(2, 3), "by choice": by_choice.view(2
 # ```python
 # samples = [{"input_ids": [[5], [6, 7]], "label": 1}, {"input_ids": [[8]], "label": 0}]
 # choice_collate(samples, 0)
-# # input_ids   [[[5, 0], [6, 7]], [[8, 0], [0, 0]]]    labels [1, 0]
-# # attention_mask [[[1, 0], [1, 1]], [[1, 0], [0, 0]]]
-# # choice_mask [[True, True], [True, False]]
+# # {"input_ids":      [[[5, 0], [6, 7]], [[8, 0], [0, 0]]],
+# #  "attention_mask": [[[1, 0], [1, 1]], [[1, 0], [0, 0]]],
+# #  "choice_mask": [[True, True], [True, False]],
+# #  "labels": [1, 0]}
 # ```
 
 
@@ -732,7 +738,7 @@ for name, collate_fn in graph_collators.items():
     report = course_lib.padding_invariance(untrained, graphs[:8], collate_fn)
     errors = [finding for finding in report.findings if finding.severity == "error"]
     print(f"{name:10}  output depends on the batch: {bool(errors)}")
-    assert bool(errors) == (collate_fn is without_offsets)
+    assert bool(errors) == (name == "no offsets")
 
 # %% [markdown]
 # Outside the workbook, PyTorch Geometric's loader joins graphs as you did, and calls the results
@@ -764,3 +770,6 @@ quiz("13")
 #
 # Next: [14 · Streams, workers and ranks](14_streams_workers_ranks.ipynb), where several processes
 # make batches at once, and must not make the same ones.
+
+# %% tags=["nbval-ignore-output"]
+progress("13")

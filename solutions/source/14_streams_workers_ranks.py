@@ -51,7 +51,7 @@ print("device:", device)
 # Ours is a temporary file with one short sentence on each line.
 
 # %%
-scratch = tempfile.TemporaryDirectory()
+scratch = tempfile.TemporaryDirectory()  # removed when the kernel ends
 sentence_file = Path(scratch.name, "sentences.jsonl")
 
 rows = [ids for ids in map(data.encode, data.author_sentences().texts) if len(ids) <= 8][:100]
@@ -124,9 +124,10 @@ for worker in range(3):
 # long to hold, so do not read it all first.
 #
 # ```python
-# stream = ShardedStream(lambda: iter("abcde"))
-# # in the main process: a b c d e
-# # with two workers:    a c e in worker 0, and b d in worker 1
+# # In the main process, and then as one batch from each of two workers.
+# letters = ShardedStream(lambda: iter("abcde"))
+# list(letters)                                # ["a", "b", "c", "d", "e"]
+# list(DataLoader(letters, 3, num_workers=2))  # [["a", "c", "e"], ["b", "d"]]
 # ```
 
 
@@ -146,8 +147,7 @@ class ShardedStream(IterableDataset):
 
 # %%
 sharded = yours_or_worked("sharded-stream", ShardedStream)(read_sentences)
-loader = DataLoader(sharded, 16, num_workers=2, collate_fn=collate, persistent_workers=True)
-sharded_batches = list(loader)
+sharded_batches = list(DataLoader(sharded, 16, num_workers=2, collate_fn=collate))
 
 print(count_lines(sharded_batches))
 print("batch sizes:", [len(batch["line"]) for batch in sharded_batches])
@@ -179,13 +179,16 @@ print("epoch 1:", len(list(opened)), "sentences. epoch 2:", len(list(opened)))
 # %% [markdown]
 # **Keep a path in `__init__`, and open it in `__iter__`.**
 #
-# The copy is made once, when a worker starts. Our loader's workers are persistent, so they are
-# still there. Swap their stream for an empty one, and see whether they notice.
+# The copy is made once, when a worker starts. Persistent workers start in the first epoch, and
+# then stay. Swap their stream for an empty one after that, and see whether they notice.
 
 # %%
-sharded.read = lambda: iter([])
+swapped = yours_or_worked("sharded-stream", ShardedStream)(read_sentences)
+loader = DataLoader(swapped, 16, num_workers=2, collate_fn=collate, persistent_workers=True)
+list(loader)  # the first epoch
+swapped.read = lambda: iter([])
 
-print("here:          ", len(list(sharded)), "samples")
+print("here:          ", len(list(swapped)), "samples")
 print("in the workers:", count_lines(loader))
 loader = None  # persistent workers end when their loader is let go
 
@@ -216,8 +219,10 @@ except ValueError as error:
 # is left in random order. Every item comes out exactly once.
 #
 # ```python
-# list(shuffle_buffer(iter(range(8)), 3, random.Random(0)))
-# # perhaps [1, 2, 0, 4, 6, 5, 3, 7], but 7 can never come first
+# # One possible order is [1, 2, 0, 4, 6, 5, 3, 7], but 7 can never come first.
+# played = list(shuffle_buffer(iter(range(8)), 3, random.Random(0)))
+# played[0] == 7  # False
+# sorted(played)  # [0, 1, 2, 3, 4, 5, 6, 7]
 # ```
 
 
@@ -328,7 +333,18 @@ print([rng.integers(100, size=4).tolist() for rng in copies])
 # - a run that starts from the same `torch.manual_seed` draws the same numbers again.
 #
 # ```python
-# DataLoader(dataset, num_workers=2, worker_init_fn=seed_worker)
+# # Two workers and two epochs draw four different numbers.
+# class TwoDraws(Dataset):
+#     rng = np.random.default_rng(0)
+#
+#     def __len__(self):
+#         return 2
+#
+#     def __getitem__(self, index):
+#         return self.rng.random()
+#
+# two_draws = DataLoader(TwoDraws(), batch_size=None, num_workers=2, worker_init_fn=seed_worker)
+# len({*two_draws, *two_draws})  # 4
 # ```
 
 
@@ -595,8 +611,12 @@ for rank in range(2):
 # items as possible are dropped. Do not read the whole stream first.
 #
 # ```python
-# even_share(iter(range(9)), rank, world_size=2)  # with two workers on each rank
-# # perhaps 0 4 and 1 5 on rank 0, and 2 6 and 3 7 on rank 1. Nobody yields 8.
+# # With no workers, there are two readers. One of the nine items is dropped.
+# # With two workers on each rank there would be four, with two items each.
+# on_rank_0 = list(even_share(iter(range(9)), 0, world_size=2))
+# on_rank_1 = list(even_share(iter(range(9)), 1, world_size=2))
+# len(on_rank_0), len(on_rank_1), len({*on_rank_0, *on_rank_1})
+# # (4, 4, 8)
 # ```
 
 
@@ -657,7 +677,6 @@ print(count_lines({"line": batch} for plan in plans for batch in plan))
 
 # %%
 report = course_lib.audit(naive_loader, max_batches=10, progress=False)
-scratch.cleanup()  # we have finished with the file
 
 assert "repeated-items" in [finding.rule for finding in report.findings]
 report
@@ -690,3 +709,6 @@ quiz("14")
 #
 # Next: [15 · Feeding the GPU](15_feeding_the_gpu.ipynb). Every sample now arrives once. Does it
 # arrive in time?
+
+# %% tags=["nbval-ignore-output"]
+progress("14")

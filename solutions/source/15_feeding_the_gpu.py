@@ -135,7 +135,16 @@ print(
 #
 # ```python
 # # Two batches take 3 s and 5 s to load. The GPU needs 1 s and 2 s for them.
-# time_split(loader, step, synchronize, clock)  # (8.0, 3.0)
+# # The pretend clock adds up the seconds spent so far.
+# spent = []
+#
+# def two_batches():
+#     for loading, computing in [(3.0, 1.0), (5.0, 2.0)]:
+#         spent.append(loading)
+#         yield computing
+#
+# time_split(two_batches(), spent.append, synchronize=lambda: None, clock=lambda: sum(spent))
+# # (8.0, 3.0)
 # ```
 
 
@@ -245,9 +254,10 @@ torch.tensor([50, 60, 70, 80, 90])[torch.tensor([[3, 4, 0], [0, 1, 2]])]
 # counts your steps; it does not time them.
 #
 # ```python
-# tokens = torch.tensor([5, 6, 7, 8, 9], dtype=torch.int32)
-# batch_from_flat(tokens, torch.tensor([4, 1]), torch.tensor([1, 3]), pad_id=0)
-# # ids [[9, 0, 0], [6, 7, 8]], mask [[True, False, False], [True, True, True]]
+# five_tokens = torch.tensor([5, 6, 7, 8, 9], dtype=torch.int32)
+# batch_from_flat(five_tokens, torch.tensor([4, 1]), torch.tensor([1, 3]), pad_id=0)
+# # ([[9, 0, 0], [6, 7, 8]],                      # ids
+# #  [[True, False, False], [True, True, True]])  # mask
 # ```
 
 
@@ -340,7 +350,7 @@ plot_bars(milliseconds, title="Making a batch of 128", xlabel="milliseconds", fm
 # processes that map that file. So it opens at once, and may be larger than your memory.
 
 # %%
-scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+scratch = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)  # removed when the kernel ends
 token_file = Path(scratch.name, "tokens.npy")
 np.save(token_file, tokens.numpy())
 
@@ -372,8 +382,8 @@ print("the map, pickled:", kilobytes(mapped), "kB")
 # were read before it was made.
 #
 # ```python
-# dataset = MappedRows(path, offsets=[0, 2, 5])  # the file holds [5, 6, 7, 8, 9]
-# dataset[1]  # tensor([7, 8, 9])
+# np.load(token_file)[:5].tolist()              # [854, 142, 190, 158, 406]
+# MappedRows(token_file, offsets=[0, 2, 5])[1]  # tensor([190, 158, 406])
 # ```
 
 
@@ -415,8 +425,9 @@ if find_spec("datasets"):
 
     datasets.disable_progress_bars()
     in_ram = datasets.Dataset.from_dict({"input_ids": rows})
-    in_ram.save_to_disk(str(Path(scratch.name, "table")))
-    table = datasets.load_from_disk(str(Path(scratch.name, "table")))
+    folder = tempfile.mkdtemp(dir=scratch.name)  # a new one, as an earlier run's is still mapped
+    in_ram.save_to_disk(folder)
+    table = datasets.load_from_disk(folder)
     print(f"pickled: {kilobytes(in_ram)} kB from memory, {kilobytes(table)} kB when mapped")
     assert kilobytes(table) < kilobytes(in_ram) / 10
 
@@ -426,9 +437,6 @@ if find_spec("datasets"):
     print(f"128 rows: {singly * 1e3:.1f} ms one by one, {together * 1e3:.1f} ms in one go")
 else:
     print("datasets is not installed, so this cell is skipped.")
-
-mapped = on_disk = table = None  # Windows cannot delete a file while it is mapped
-scratch.cleanup()
 
 # %% [markdown]
 # ## 5. `pin_memory` and `non_blocking` (10 minutes)
@@ -498,7 +506,11 @@ for batch in ({"ids": Decoy()}, [Decoy()], PlainBatch(Decoy())):
 # it needs no GPU; calling the method yourself does.
 #
 # ```python
-# PinnedBatch(ids, mask, None, ["It was late."]).pin_memory().ids.is_pinned()  # True
+# # This tensor only pretends to pin, so that the example needs no GPU.
+# pretend = torch.tensor([[5, 6]])
+# pretend.pin_memory = lambda: "pinned"
+# PinnedBatch(pretend, pretend, None, ["It was late."]).pin_memory()
+# # PinnedBatch(ids="pinned", mask="pinned", labels=None, texts=["It was late."])
 # ```
 
 
@@ -670,8 +682,8 @@ def step(batch):
     encode(to_device(batch, device, non_blocking=has_cuda)).mean().backward()
 
 
-waiting, working = split(loader, step, synchronize, time.perf_counter)
-print(f"waiting for {waiting / (waiting + working):.0%} of the epoch")
+waited, worked = split(loader, step, synchronize, time.perf_counter)
+print(f"waiting for {waited / (waited + worked):.0%} of the epoch")
 
 # %% [markdown]
 # If that is a few per cent, the loader is done, and you can stop tuning it.
@@ -702,3 +714,6 @@ quiz("15")
 # [memory mapping in datasets](https://huggingface.co/docs/datasets/about_arrow).
 #
 # Next: [16 · Capstone](16_capstone.ipynb), where you build one pipeline from end to end.
+
+# %% tags=["nbval-ignore-output"]
+progress("15")

@@ -143,8 +143,9 @@ assert cut_share < 0.04
 # may have no rows. Leave the inputs unchanged.
 #
 # ```python
-# capstone_features([("It was late.", "sea")], ["town", "sea"], tokenizer, max_length=4)
-# # [{"input_ids": [CLS, it, was, SEP], "label": 1}], with ids in place of the names
+# [late] = capstone_features([("It was late.", "sea")], ["town", "sea"], tokenizer, max_length=4)
+# tokenizer.convert_ids_to_tokens(late["input_ids"]), late["label"]
+# # (["[CLS]", "it", "was", "[SEP]"], 1)
 # ```
 #
 # If you are stuck, run `hint("capstone-features")` in a new cell, up to three times.
@@ -194,7 +195,7 @@ held_out = make_features(held_out_rows, classes, tokenizer, MAX_LENGTH)
 #
 # ```python
 # capstone_collate([{"input_ids": [5]}, {"input_ids": [7, 9, 4]}], pad_id=9)
-# # input_ids [[5, 9, 9], [7, 9, 4]], attention_mask [[1, 0, 0], [1, 1, 1]]
+# # {"input_ids": [[5, 9, 9], [7, 9, 4]], "attention_mask": [[1, 0, 0], [1, 1, 1]]}
 # ```
 
 
@@ -242,8 +243,9 @@ show_batch(collate(brief[:3]), tokens={"input_ids": tokenizer, "labels": classes
 # The loss must carry a gradient to both the encoder and the head. `masked_mean` is imported.
 #
 # ```python
-# CapstoneModel(base, nn.Linear(base.config.hidden_size, 3))(**collate(brief[:2]))
-# # {"logits": a tensor of shape [2, 3], "loss": a tensor of shape []}
+# for_two = CapstoneModel(base, nn.Linear(base.config.hidden_size, 3))(**collate(brief[:2]))
+# {key: value.shape for key, value in for_two.items()}
+# # {"logits": [2, 3], "loss": []}
 # ```
 
 
@@ -358,8 +360,10 @@ assert 0.5 < wastes["padded per batch"] < 0.7 and wastes["sorted by length"] < B
 #    two lengths are equal.
 #
 # ```python
-# capstone_plan([2, 8, 2, 8, 5], batch_size=2, budget=0.15, seed=0)
-# # for instance [[4, 1], [3], [2, 0]], which has 3 cells of padding in 28
+# # One right plan is [[4, 1], [3], [2, 0]], which has 3 cells of padding in 28.
+# small_plan = capstone_plan([2, 8, 2, 8, 5], batch_size=2, budget=0.15, seed=0)
+# sorted(len(indices) for indices in small_plan)
+# # [1, 2, 2]
 # ```
 
 
@@ -547,8 +551,11 @@ assert accuracy(joined, held_out) < 0.45
 # labels. Leave them and the plan unchanged. `to_device` is imported.
 #
 # ```python
-# capstone_predict(model, three_features, [[2, 0], [1]], collate, device)
-# # if the first batch gives the classes [7, 8] and the second [9]: [8, 9, 7]
+# # If the batch [2, 0] gives the classes [7, 8], and the batch [1] gives [9], return [8, 9, 7].
+# # So the plan makes no difference:
+# in_one_batch = capstone_predict(model, held_out[:3], [[0, 1, 2]], collate, device)
+# capstone_predict(model, held_out[:3], [[2, 0], [1]], collate, device) == in_one_batch
+# # True
 # ```
 
 
@@ -928,3 +935,6 @@ quiz("16")
 #
 # That is the end of the workbook. When your next model trains badly and nothing raises, start by
 # looking at one batch.
+
+# %% tags=["nbval-ignore-output"]
+progress("16")
