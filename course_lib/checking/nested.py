@@ -20,7 +20,7 @@ def tensors_in(value: Any) -> Iterator[torch.Tensor]:
 
 def holds_more_than(value: Any, cells: int) -> bool:
     """Counts numbers and other items, and stops as soon as it knows."""
-    pending = [value]
+    pending, seen = [value], set()
     while pending and cells >= 0:
         item = pending.pop()
         if isinstance(item, torch.Tensor):
@@ -29,7 +29,8 @@ def holds_more_than(value: Any, cells: int) -> bool:
             cells -= item.size
         elif isinstance(item, str | bytes):
             cells -= len(item)
-        elif isinstance(item, Mapping | list | tuple | set):
+        elif isinstance(item, Mapping | list | tuple | set) and id(item) not in seen:
+            seen.add(id(item))  # A list may hold itself.
             cells -= len(item)
             if cells >= 0:
                 pending += item.values() if isinstance(item, Mapping) else item

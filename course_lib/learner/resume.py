@@ -93,7 +93,7 @@ class _Resume:
 
 
 def _ways_to_know(info: Any, own: Sequence[Statement]) -> list[Callable[[Cell], bool]]:
-    """Which saved cell is running: by its id, or else its text, or else the answer that it defines or checks."""
+    """Which saved cell is running: by its id, its text, or the answer that it defines or checks."""
     defined = {name for statement in own for name in statement.binds}
     checked = {exercise_id for statement in own for exercise_id, _ in statement.checks}
 

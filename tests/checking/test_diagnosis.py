@@ -222,6 +222,11 @@ def test_otherwise_the_run_is_shown():
     assert "line 4: top = tensor(1.5157), then tensor(2.8284)" in message
 
 
+def test_a_list_that_holds_itself_is_not_huge():
+    exercise = replace(ROW_SUMS, run=lambda answer, x, mask: answer(x, mask))
+    assert judge_exercise(exercise, with_body("y = []\ny.append(y)\nreturn y")).mistake == "type"
+
+
 def test_an_unfinished_helper_is_named():
     names = cell("def pad(x):\n raise NotImplementedError\ndef answer(x, mask):\n return pad(x)")
     verdict = judge_exercise(ROW_SUMS, names["answer"])
@@ -270,13 +275,14 @@ for name in names:
     judge(name, lambda *inputs, **named: None)
 before = peak()
 for name in names:
-    for make in (lambda: torch.ones(3400, 3400).double(), lambda: np.ones((3400, 3400))):
+    for make in (lambda: torch.ones(3400, 3400, dtype=torch.int64), lambda: np.ones((3400, 3400))):
         assert not judge(name, lambda *inputs, **named: make())
-        assert peak() - before < 400, (name, peak() - before)
+        assert peak() - before < 250, (name, peak() - before)
 """
 
 
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="reads Linux's peak memory")
-def test_a_result_of_93_mb_costs_about_that():
-    subprocess.run([sys.executable, "-c", _PEAK], check=True)
+def test_a_result_of_93_mb_costs_about_that(tmp_path):
+    (tmp_path / "peak.py").write_text(_PEAK, encoding="utf-8")
+    subprocess.run([sys.executable, tmp_path / "peak.py"], check=True)
