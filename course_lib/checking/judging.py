@@ -125,6 +125,8 @@ def _diagnosed(
         mistake = known_mistake(exercise, failure, every)
     may_run = effort.runs_again and wrong.mistake not in ("borrowed", TOO_LARGE)
     found = look_into(exercise, answer, tried, cases, search_until if may_run else None)
+    if mistake and mistake.gives:
+        found.steps = []
     advice = mistake.advice if mistake else wrong.advice
     if found.is_slip and not (mistake and mistake.gives):
         # A slip was seen to happen. Advice that rests on one result might only have applied.

@@ -351,7 +351,7 @@ for field in next(iter(DataLoader(Clips(), batch_size=6, collate_fn=collate))):
 # next exercise's check makes of it.
 
 
-# %%
+# %% tags=["nbval-ignore-output"]
 def stack_and_reshape(columns):
     return torch.stack(columns).reshape(-1, len(columns)).float()
 
