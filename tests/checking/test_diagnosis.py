@@ -2,20 +2,23 @@
 
 import itertools
 import linecache
+import os
 import subprocess
 import sys
 import textwrap
+import time
 from dataclasses import replace
 
 import pytest
 import torch
 
 from course_lib import Exercise, check, hint, judge
-from course_lib.checking.diagnosis import slips
+from course_lib.checking.diagnosis import forked, slips
 from course_lib.checking.judging import FOR_A_GRADE, FOR_A_LEARNER, judge_exercise
 
 T = torch.tensor
 PATIENT = replace(FOR_A_LEARNER, seconds=60)  # so that a busy machine finds the same
+searches = pytest.mark.skipif(not forked.CAN_FORK, reason="edits are tried in a forked process")
 _numbers = itertools.count()
 
 ROW_SUMS = Exercise(
@@ -119,6 +122,7 @@ def test_a_slip_is_no_reason_to_fail():
     assert judge_exercise(ROW_SUMS, with_body("x.roll(1)\nreturn (x * mask).sum(1)")).passed
 
 
+@searches
 def test_a_slip_is_left_out_when_the_fault_is_elsewhere():
     message = said(with_body("x.roll(1)\nreturn (x * mask).mean(1)"), effort=PATIENT)
     assert "Look at line 3" in message and "roll" not in message
@@ -182,6 +186,7 @@ def test_a_cut_graph_is_traced():
         ),
     ],
 )
+@searches
 def test_the_line_is_found_and_the_answer_is_left_as_it_was(source, line, change):
     names = cell(source)
     before = judge_exercise(ROW_SUMS, names["answer"]).message, set(names)
@@ -192,6 +197,7 @@ def test_the_line_is_found_and_the_answer_is_left_as_it_was(source, line, change
     assert (judge_exercise(ROW_SUMS, names["answer"]).message, set(names)) == before
 
 
+@searches
 def test_the_edit_is_kept_for_a_hint(capsys, monkeypatch):
     monkeypatch.setattr("course_lib._learner.FOR_A_LEARNER", PATIENT)
     check("count-batches", cell("def f(n, size):\n return (n + size + 1) // size")["f"])
@@ -212,6 +218,18 @@ def test_edits_touch_neither_the_notebooks_data_nor_its_files(tmp_path):
     source = "def answer(x, mask):\n with open(log, 'a') as f:\n  print(file=f)\n return x.sum(0)"
     said(cell(source, log=tmp_path / "log")["answer"], effort=PATIENT)
     assert len((tmp_path / "log").read_bytes().splitlines()) <= 4  # the cases, and one run again
+
+
+@searches
+@pytest.mark.parametrize(
+    "mishap", [lambda: os.kill(os.getpid(), 9), lambda: sum(itertools.count())]
+)
+def test_an_edit_may_crash_or_hang(mishap):
+    def work():
+        yield "found"
+        mishap()
+
+    assert forked.last_result(work, time.perf_counter() + 3) == "found"
 
 
 def test_otherwise_the_run_is_shown():

@@ -12,12 +12,7 @@ from course_lib.checking.diagnosis.origins import Origins
 from course_lib.checking.diagnosis.recording import Run, recording
 from course_lib.checking.diagnosis.search import Repair, find_repair
 from course_lib.checking.diagnosis.slips import Clue, Slips, slips_in_parameters
-from course_lib.checking.diagnosis.source import (
-    Place,
-    functions_of,
-    notebook_data_copied,
-    reads_large_data,
-)
+from course_lib.checking.diagnosis.source import Place, functions_of
 from course_lib.checking.diagnosis.steps import Steps
 from course_lib.checking.exercise import Exercise
 from course_lib.checking.guard import Endless, Limits
@@ -54,10 +49,9 @@ def look_into(
     with contextlib.suppress(Exception):
         functions = [] if search_until is None else functions_of(answer)
         is_cheap = failure.seconds < _SLOW_CASE or isinstance(error, Endless)
-        is_large = holds_more_than(failure.trial.got, LARGE) or reads_large_data(functions)
+        is_large = holds_more_than(failure.trial.got, LARGE)
         if search_until is not None and functions and is_cheap and not is_large:
-            with notebook_data_copied(functions):
-                run = _examine(exercise, answer, tried, cases, Run(functions), search_until, found)
+            run = _examine(exercise, answer, tried, cases, Run(functions), search_until, found)
     with contextlib.suppress(Exception):
         if error is not None and (place := error_site.place_of(error)):
             found.raised_at = place

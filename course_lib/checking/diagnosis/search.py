@@ -5,26 +5,26 @@ import contextlib
 import itertools
 import math
 import re
-import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from course_lib.checking.attempt import Attempt, Case, attempts, cases_of, may_pass
 from course_lib.checking.diagnosis.edits import Edit, edits
+from course_lib.checking.diagnosis.forked import CAN_FORK, last_result
 from course_lib.checking.diagnosis.recording import Run
 from course_lib.checking.diagnosis.source import Place
 from course_lib.checking.exercise import Exercise
 from course_lib.checking.guard import Limits
 from course_lib.checking.render import cut
 
-# An edit of such code could reach outside the check, or loop where no line of Python runs.
+# An edit of such code could harm the learner's files, or start other processes.
 _UNSAFE_TO_EDIT = re.compile(
-    r"\b(os|sys|shutil|subprocess|global|exec|eval(?=\([^)])|input|exit|cycle|unlink|rmdir|rename"
-    r"|save\w*|write\w*|dump|tofile|num_workers=[1-9]\d*)\b|(?<![.\w])(count|repeat)\(|itertools\.(count|repeat)"
-    r"|'[wax][b+]*'|'r[b]?\+'"
+    r"\b(os|shutil|subprocess|exec|unlink|rmdir|rename|save\w*|write\w*|dump|tofile)\b"
+    r"|'[wax][b+]*'|'rb?\+'|num_workers="
 )
 _FIRST_LOOK = Limits(lines=20_000, loop_seconds=0.05)
+_FULL_CHECK = Limits(loop_seconds=0.3)
 
 
 @dataclass(frozen=True)
@@ -45,28 +45,37 @@ def find_repair(
     deadline: float,
 ) -> Repair | None:
     """`tried` ends with the failure. The lines of the `suspects` are edited first."""
-    if any(_UNSAFE_TO_EDIT.search(ast.unparse(function.tree)) for function in run.functions):
+    sources = (ast.unparse(function.tree) for function in run.functions)
+    if not CAN_FORK or any(map(_UNSAFE_TO_EDIT.search, sources)):
         return None
+    return last_result(
+        lambda: _ever_better_repairs(exercise, answer, tried, cases, run, suspects), deadline
+    )
+
+
+def _ever_better_repairs(
+    exercise: Exercise,
+    answer: Any,
+    tried: Sequence[Attempt],
+    cases: Sequence[Case],
+    run: Run,
+    suspects: Sequence[Place],
+) -> Iterator[Repair]:
     # The smallest case goes first, so that a wild edit does not meet large numbers.
     first_looks = [tried[0], tried[-1]] if len(tried) > 1 else tried
     first_looks = [each for each in first_looks if not each.case.on_second_device]
 
     def passed_in_a_row(cases: Sequence[Case]) -> float:
         """Infinity if none fails."""
-        limits = Limits(loop_seconds=max(deadline - time.perf_counter(), 0.05))
-        for number, result in enumerate(attempts(exercise, answer, cases, limits)):
-            if result.wrong or time.perf_counter() > deadline:
-                return number
-        return math.inf
+        results = enumerate(attempts(exercise, answer, cases, _FULL_CHECK))
+        return next((number for number, result in results if result.wrong), math.inf)
 
     # An answer may have two faults. An edit that takes it well past this case has found the first.
-    partial, to_beat = None, max(len(tried) + 1, len(cases) // 2)
+    to_beat = max(len(tried) + 1, len(cases) // 2)
     nodes = _editable(run)
     likely = [n for n in nodes if any(run.place_of(n).is_line_of(place) for place in suspects)]
     unlikely = [node for node in nodes if node not in likely]
     for together in itertools.chain(edits(run, likely), edits(run, unlikely)):
-        if time.perf_counter() > deadline:
-            break
         # An edit may not compile, and may give the exercise's own code what it cannot read.
         with contextlib.suppress(Exception), _running(run, together):
             if not all(may_pass(exercise, answer, each, _FIRST_LOOK) for each in first_looks):
@@ -74,10 +83,11 @@ def find_repair(
             passed = passed_in_a_row(cases)
             # Other cases too: among hundreds of edits, one may fit these by luck.
             if passed == math.inf == passed_in_a_row(cases_of(exercise, cases[0].seed + 1)):
-                return _repair(run, together, is_whole=True)
+                yield _repair(run, together, is_whole=True)
+                return
             if to_beat < passed < math.inf:
-                partial, to_beat = _repair(run, together, is_whole=False), int(passed)
-    return partial
+                to_beat = int(passed)
+                yield _repair(run, together, is_whole=False)
 
 
 def _editable(run: Run) -> list[Any]:
@@ -91,7 +101,7 @@ def _editable(run: Run) -> list[Any]:
             statement = next((n for n in around if isinstance(n, ast.stmt)), function.tree)
             is_jump = isinstance(node, ast.Break | ast.Continue)
             is_text = any(isinstance(n, ast.JoinedStr | ast.Raise) for n in around)
-            # `x.side = ...` with another x could change a tokenizer that later checks share.
+            # `x.side = ...` with another x would spoil a tokenizer for the edits that follow.
             is_owner = any(
                 isinstance(n, ast.Attribute) and isinstance(n.ctx, ast.Store) for n in around
             )

@@ -6,7 +6,7 @@ import copy
 import functools
 import inspect
 import linecache
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
@@ -15,7 +15,6 @@ import numpy as np
 import torch
 
 from course_lib.checking.guard import is_learners
-from course_lib.checking.nested import LARGE, holds_more_than, rebuild
 
 Definition = ast.FunctionDef | ast.Lambda
 MAX_FUNCTIONS, MAX_NODES = 20, 3000
@@ -157,21 +156,3 @@ def _with_tree(live: FunctionType) -> Function | None:
 def _outline(code: CodeType) -> tuple[Any, ...]:
     constants = {repr(c) for c in code.co_consts if not isinstance(c, CodeType)}
     return code.co_varnames, code.co_freevars, _names_in(code), constants
-
-
-@contextlib.contextmanager
-def notebook_data_copied(functions: Sequence[Function]) -> Iterator[None]:
-    """Running an answer again, or an edit of it, must not change the learner's variables."""
-    held = [(f.live.__globals__, *pair) for f in functions for pair in f.notebook_data().items()]
-    try:
-        for namespace, name, value in held:
-            is_plain = type(value) in _DATA and not isinstance(value, set)
-            namespace[name] = rebuild(value) if is_plain else copy.copy(value)
-        yield
-    finally:
-        for namespace, name, value in held:
-            namespace[name] = value
-
-
-def reads_large_data(functions: Sequence[Function]) -> bool:
-    return holds_more_than([function.notebook_data() for function in functions], LARGE)
