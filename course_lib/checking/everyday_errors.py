@@ -156,8 +156,8 @@ _SHAPES = [
 _TENSOR_TYPES = [
     EverydayError(
         "Boolean value of Tensor with|truth value of an array",
-        "`if`, `and`, `or`, `not`, `in` and comparing lists all need one True or False, and this "
-        "holds several values, or none. `&`, `|` and `~` work cell by cell.",
+        "Python's own `if`, `and`, `or`, `not`, `in`, `max` and `min` need one True or False, and "
+        "this holds several values, or none. `&`, `|`, `~` and `clamp` work cell by cell.",
     ),
     EverydayError(
         "only integer tensors of a single element|only one element tensors can be converted"
@@ -266,8 +266,7 @@ _PYTHON = [
     ),
     EverydayError(
         r"'([\w.]+)' object has no attribute '(\w+)'",
-        "This {0} has nothing called `{1}`. It is another kind of object than the line expects, or "
-        "`{1}` is misspelt, or was never set on it.",
+        "When this line runs, the {0} has nothing called `{1}`.",
     ),
     EverydayError(
         r"module '([\w.]+)' has no attribute '(\w+)'", "There is no `{1}` in the module `{0}`."

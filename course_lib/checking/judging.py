@@ -5,7 +5,7 @@ import math
 import time
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from course_lib.checking.attempt import Attempt, Case, attempts, cases_of
@@ -125,11 +125,11 @@ def _diagnosed(
         mistake = known_mistake(exercise, failure, every)
     may_run = effort.runs_again and wrong.mistake not in ("borrowed", TOO_LARGE)
     found = look_into(exercise, answer, tried, cases, search_until if may_run else None)
-    if mistake and mistake.gives:
-        found.steps = []
     advice = mistake.advice if mistake else wrong.advice
-    if found.is_slip and not (mistake and mistake.gives):
-        # A slip was seen to happen. Advice that rests on one result might only have applied.
+    if mistake and mistake.gives:  # It holds on every case, and says it best.
+        found.steps, found.clue = [], found.clue and replace(found.clue, words="")
+    elif found.is_slip or (found.clue and failure.difference and not mistake):
+        # This was seen to happen. Advice that rests on one result might only have applied.
         advice = wrong.advice if found.raised_at else ""
     wrong = Wrong(
         mistake.name if mistake else wrong.mistake, wrong.headline, advice, wrong.evidence

@@ -48,7 +48,8 @@ def brief(value: Any, depth: int = 0) -> str:
     if depth > 6:
         return "..."
     if isinstance(value, torch.Tensor):
-        if value.is_nested or value.is_meta or value.numel() > MAX_CELLS:
+        is_hollow = value.ndim > 1 and not value.numel()  # Its brackets would hide its shape.
+        if value.is_nested or value.is_meta or value.numel() > MAX_CELLS or is_hollow:
             return f"<{kind_of(value)}>"
         return f"tensor({brief(value.to_dense().tolist(), depth)})"
     if isinstance(value, np.ndarray):

@@ -66,13 +66,7 @@ def _symptom(difference: Difference, tolerance: float) -> tuple[str, str]:
     if difference.kind == "type":
         return _type_symptom(expected, got)
     if difference.kind == "dtype":
-        advice = f"The shape is right. Find where it becomes {dtype_name(got)}"
-        if got.is_floating_point() == expected.is_floating_point():
-            return "dtype", f"{advice}."
-        return "dtype", (
-            f"{advice}: torch.zeros makes floats, and torch.tensor guesses from the values that "
-            "it is given."
-        )
+        return "dtype", f"The shape is right. Find where it becomes {dtype_name(got)}."
     if holds_more_than(got, LARGE):
         return difference.kind, ""
     if isinstance(expected, torch.Tensor):
@@ -148,12 +142,12 @@ def _value_symptom(expected: torch.Tensor, got: torch.Tensor, tolerance: float) 
         if expected.is_floating_point() and got.equal(expected.trunc()):
             return "values", (
                 "The fractions are gone, so the values were ints along the way. "
-                "`torch.full(shape, 0)` makes ints, and `torch.full(shape, 0.0)` floats."
+                "What is copied into a tensor of ints loses its fraction."
             )
         wrong = wrong_cells(expected, got, tolerance)
         lost, gained = expected[wrong].unique(), got[wrong].unique()
         is_swap = len(lost) == len(gained) == 1 and not expected.is_floating_point()
         if is_swap and expected.dtype != torch.bool and not (got == lost).any():
             lost, gained = lost.item(), gained.item()
-            return "values", f"Every {lost} has become {gained}."
+            return "values", f"Where {lost} is expected, yours has {gained}."
     return "values", ""

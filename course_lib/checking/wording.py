@@ -35,7 +35,10 @@ def _cause(wrong: Wrong, found: Findings) -> list[str]:
         said.append((found.clue.words, found.clue.place))
     said.append((wrong.advice, found.raised_at))
     if found.repair:
-        said.append((found.repair.pointer, found.repair.place))
+        is_the_clues = (
+            found.clue and found.raised_at and not found.raised_at.is_line_of(found.clue.place)
+        )
+        said.insert(1 if is_the_clues else len(said), (found.repair.pointer, found.repair.place))
 
     blocks: list[str] = []
     words: list[str] = []

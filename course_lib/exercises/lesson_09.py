@@ -572,7 +572,7 @@ OFFSET_LABELS = Exercise(
     mistakes=[
         Mistake(
             "special-labelled",
-            "A token whose start equals its end has a label. It covers no text, even though a "
+            "You label a token whose start equals its end. It covers no text, even though a "
             "special token's (0, 0) starts where the first word does. Give it -100.",
             when=lambda t: any(
                 start == end and label in [tag for at, _, tag in t.inputs["spans"] if at == start]

@@ -525,7 +525,9 @@ def _verify_shares(trial: Trial) -> None:
         raise Wrong("uneven", "the shares are not all the same size.", advice, evidence)
     if (dropped := len(items) - seen.total()) >= len(shares):
         advice = f"That is enough for one more each. Drop only a last group of under {len(shares)}."
-        raise Wrong("drops-too-many", f"nobody yields {count(dropped, 'item')}.", advice, evidence)
+        raise Wrong(
+            "drops-too-many", f"your answer drops {count(dropped, 'item')}.", advice, evidence
+        )
 
 
 EVEN_SHARE = Exercise(

@@ -96,7 +96,7 @@ def through(sentinel):
 
 SENTINELS = (0, 1, -1, -100)
 for sentinel in SENTINELS:
-    wrong("pad-lists", "values", f"Every {sentinel} has become")(through(sentinel))
+    wrong("pad-lists", "values", f"Where {sentinel} is expected")(through(sentinel))
 
 
 # truncating-collate
@@ -173,7 +173,7 @@ def truncating_through(sentinel):
 
 
 for sentinel in SENTINELS:
-    wrong("truncating-collate", "values", f"Every {sentinel} has")(truncating_through(sentinel))
+    wrong("truncating-collate", "values", f"Where {sentinel} is")(truncating_through(sentinel))
 
 
 @wrong("truncating-collate", "values", "padded[2, 0]")
@@ -264,8 +264,8 @@ def field_through(name, sentinel):
 
 
 for sentinel in SENTINELS:
-    wrong("tagging-batch", "values", f"Every {sentinel} has")(field_through("input_ids", sentinel))
-wrong("tagging-batch", "values", "Every -1 has")(field_through("tag_ids", -1))
+    wrong("tagging-batch", "values", f"Where {sentinel} is")(field_through("input_ids", sentinel))
+wrong("tagging-batch", "values", "Where -1 is")(field_through("tag_ids", -1))
 
 
 @wrong("tagging-batch", "raised", "missing 1 required")

@@ -91,7 +91,7 @@ def through(sentinel):
 
 
 for sentinel in (0, 1, -1, -100):
-    wrong("pad-collate", "values", f"Every {sentinel} has become 9")(through(sentinel))
+    wrong("pad-collate", "values", f"Where {sentinel} is expected, yours has 9")(through(sentinel))
 
 
 # length-mask

@@ -122,7 +122,7 @@ def resets_the_tokenizer(tokenizer):
     return closure(tokenizer)
 
 
-@wrong("padding-collator", "values", "Every 0 has become 3")
+@wrong("padding-collator", "values", "Where 0 is expected, yours has 3")
 def swaps_zeros_for_the_pad_id(tokenizer):
     def collate(features):
         batch = closure(tokenizer)(features)
@@ -223,12 +223,12 @@ def ids_through(sentinel):
     return token_collate
 
 
-wrong("token-collate", "values", "Every 0 has become 9")(ids_through(0))
-wrong("token-collate", "values", "Every 1 has become 9")(ids_through(1))
+wrong("token-collate", "values", "Where 0 is expected, yours has 9")(ids_through(0))
+wrong("token-collate", "values", "Where 1 is expected, yours has 9")(ids_through(1))
 right("token-collate")(ids_through(-100))  # no token has a negative id
 
 
-@wrong("token-collate", "values", "Every 0 has become -100")
+@wrong("token-collate", "values", "Where 0 is expected, yours has -100")
 def ignores_every_zero(features, pad_id):
     batch = pads_lists(features, pad_id, label_pad=0)
     batch["labels"][batch["labels"] == 0] = -100
@@ -298,7 +298,7 @@ def replaces_the_pad_id(pairs, tokenizer):
     return batch
 
 
-@wrong("seq2seq-batch", "values", "Every 0 has become -100")
+@wrong("seq2seq-batch", "values", "Where 0 is expected, yours has -100")
 def ignores_zeros_too(pairs, tokenizer):
     batch = masks_the_targets(pairs, tokenizer)
     batch["labels"][batch["labels"] == 0] = -100

@@ -247,7 +247,7 @@ wrong("caption-collate", "strings-compared", "same ids")(
         )
     )
 )
-wrong("caption-collate", "values", "Every 0 has become 1")(
+wrong("caption-collate", "values", "Where 0 is expected, yours has 1")(
     captions_with(input_ids=lambda texts, ids, pad_id: ids.masked_fill(ids == 0, pad_id))
 )
 wrong("caption-collate", "strings-compared", "same ids")(

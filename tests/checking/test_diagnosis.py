@@ -66,41 +66,51 @@ def test_an_error_is_explained_when_the_source_is_lost():
 
 
 SLIPS = {
-    slips.inverted_ints: ("y = ~mask", "y = ~mask.bool()"),
-    slips.int_mask_as_index: ("y = x[mask]", "y = x[mask == 1]"),
-    slips.result_thrown_away: ("x.masked_fill(mask == 0, 0)", "x.clone().add_(1)"),
-    slips.none_kept: ("y = [1].append(2)", "[1].append(2)"),
-    slips.no_axis: ("y = x.roll(1)", "y = x.roll(1, 0)"),
-    slips.column_against_vector: ("y = x[:, :1] - x[:, 0]", "y = x[:, :1] - x"),
-    slips.unstable_sort: ("y = (torch.arange(99) % 3).argsort()", "y = torch.arange(99).argsort()"),
-    slips.one_object_twice: ("y = [[]] * 2\ny[0].append(1)", "y = [[]] * 2\ny.append(1)"),
-    slips.emptied_after_keeping: ("y = [1]\nz = [y]\ny.clear()", "y = [1]\nz = [y[:]]\ny.clear()"),
-    slips.write_through_alias: ("z = x + 0\ny = z\ny[0] = 0", "z = x + 0\ny = z + 0\ny[0] = 0"),
-    slips.return_in_generator: (
+    "softmax_with_no_axis": ("y = torch.nn.functional.softmax(x[None])", "y = x[None].softmax(2)"),
+    "normal_for_uniform": ("y = torch.randn(3) < 0.5", "y = torch.rand(3) < 0.5"),
+    "missing_brackets": ("y = mask == 1 & mask", "y = (mask == 1) & (mask > 0)"),
+    "chain_of_unequals": ("y = 1 != 1 != 2", "y = 1 == 1 == 2"),
+    "one_object_for_two_names": ("y = z = [0]\ny[0] = 1", "y = z = 0"),
+    "uneven_zip": ("y = zip(x, x.T)", "y = zip(x, x[1:])"),
+    "own_error_caught": (
+        "try:\n [1]['a']\nexcept Exception:\n pass",
+        "try:\n [1]['a']\nexcept TypeError:\n pass",
+    ),
+    "inverted_ints": ("y = ~mask", "y = ~mask.bool()"),
+    "int_mask_as_index": ("y = x[mask]", "y = x[mask == 1]"),
+    "result_thrown_away": ("x.masked_fill(mask == 0, 0)", "x.clone().add_(1)"),
+    "none_kept": ("y = [1].append(2)", "[1].append(2)"),
+    "no_axis": ("y = x.roll(1)", "y = x.roll(1, 0)"),
+    "column_against_vector": ("y = x[:, :1] - x[:, 0]", "y = x[:, :1] - x"),
+    "unstable_sort": ("y = (torch.arange(99) % 3).argsort()", "y = torch.arange(99).argsort()"),
+    "one_object_twice": ("y = [[]] * 2\ny[0].append(1)", "y = [[]] * 2\ny.append(1)"),
+    "emptied_after_keeping": ("y = [1]\nz = [y]\ny.clear()", "y = [1]\nz = [y[:]]\ny.clear()"),
+    "write_through_alias": ("z = x + 0\ny = z\ny[0] = 0", "z = x + 0\ny = z + 0\ny[0] = 0"),
+    "return_in_generator": (
         "def f():\n    return [1]\n    yield\ny = list(f())",
         "def f():\n    return\n    yield\ny = list(f())",
     ),
-    slips.iterator_yielded: (
+    "iterator_yielded": (
         "def f():\n    yield iter(x)\ny = list(f())",
         "def f():\n    yield from iter(x)\ny = list(f())",
     ),
-    slips.return_inside_loop: ("for r in x:\n    return r", "for r in x[:1]:\n    return r"),
-    slips.repeated_index: ("y = x + 0\ny[mask[0]] += 1", "y = x + 0\ny[mask[1, :2]] += 1"),
-    slips.greatest_list: ("y = len(max([[9], [1, 2]]))", "y = len(max([[0], [1, 2]]))"),
-    slips.first_of_equals: ("y = [1, 1].index(1)", "y = [2, 1].index(1)"),
-    slips.stripped_characters: ("y = 'B-BIG'.lstrip('BI-')", "y = 'B-top'.lstrip('B-')"),
-    slips.length_of_a_mask: ("y = len(mask == 1)", "y = len(mask)"),
-    slips.minus_zero: ("n = 0\ny = x[:-n]", "n = 1\ny = x[:-n]"),
-    slips.index_below_zero: ("n = 0\nreturn x[n - 1]", "n = 1\nreturn x[n - 1]"),
-    slips.ties_reversed: ("y = sorted('aA', key=len)[::-1]", "y = sorted('aA', key=ord)[::-1]"),
-    slips.narrow_gather: ("y = x.gather(0, mask[:1, :1])", "y = x.gather(0, mask[:1])"),
-    slips.zero_taken_for_missing: ("y = {1: 0}.get(1) or 5", "y = {1: 0}.get(2) or 5"),
-    slips.reshape_for_transpose: ("y = x.reshape(3, 2)", "y = x.reshape(2, 1, 3)"),
-    slips.changed_while_looped_over: (
+    "return_inside_loop": ("for r in x:\n    return r", "for r in x[:1]:\n    return r"),
+    "repeated_index": ("y = x + 0\ny[mask[0]] += 1", "y = x + 0\ny[mask[1, :2]] += 1"),
+    "greatest_list": ("y = len(max([[9], [1, 2]]))", "y = len(max([[0], [1, 2]]))"),
+    "first_of_equals": ("y = [1, 1].index(1)", "y = [2, 1].index(1)"),
+    "stripped_characters": ("y = 'B-BIG'.lstrip('BI-')", "y = 'B-top'.lstrip('B-')"),
+    "length_of_a_mask": ("y = len(mask == 1)", "y = len(mask)"),
+    "minus_zero": ("n = 0\ny = x[:-n]", "n = 1\ny = x[:-n]"),
+    "index_below_zero": ("n = 0\nreturn x[n - 1]", "n = 1\nreturn x[n - 1]"),
+    "ties_reversed": ("y = sorted('aA', key=len)[::-1]", "y = sorted('aA', key=ord)[::-1]"),
+    "narrow_gather": ("y = x.gather(0, mask[:1, :1])", "y = x.gather(0, mask[:1])"),
+    "zero_taken_for_missing": ("y = {1: 0}.get(1) or 5", "y = {1: 0}.get(2) or 5"),
+    "reshape_for_transpose": ("y = x.reshape(3, 2)", "y = x.reshape(2, 1, 3)"),
+    "changed_while_looped_over": (
         "y = [1, 2]\nfor v in y:\n    y.remove(v)",
         "y = [1, 2]\nfor v in y[:]:\n    y.remove(v)",
     ),
-    slips.used_up_iterator: (
+    "used_up_iterator": (
         "y = zip(x)\nz = list(y)\nz = list(y)",
         "y = zip(x)\nz = next(y)\nz = list(y)",
     ),
@@ -112,7 +122,7 @@ def test_a_slip_is_noticed_and_its_sound_twin_is_not(rule, monkeypatch):
     def is_noticed(body):
         return "Your variables" not in said(with_body(f"k = 1\n{body}\nreturn x"))
 
-    slip, twin = SLIPS[rule]
+    slip, twin = SLIPS[rule.__name__]
     assert not is_noticed(twin)
     monkeypatch.setattr(slips, "RULES", [rule])
     assert is_noticed(slip)
@@ -143,6 +153,12 @@ def test_the_notebooks_variable_in_place_of_a_parameter():
 )
 def test_a_symptom_is_traced_to_where_it_began(body, words):
     assert words in said(with_body(body))
+
+
+def test_a_misspelt_hook_is_named():
+    source = "class Sums:\n def _init_(self):\n  self.axis = 1\n"
+    source += "answer = lambda x, mask: x.sum(Sums().axis)"
+    assert "looks for `__init__`" in said(cell(source)["answer"])
 
 
 def test_a_cut_graph_is_traced():

@@ -1,5 +1,6 @@
 """What must hold for every exercise. Select a lesson with `-k L06`."""
 
+import itertools
 from random import Random
 
 import pytest
@@ -8,6 +9,11 @@ import torch
 from course_lib import judge
 from course_lib._learner import verdict_on
 from course_lib._lesson_files import NOTEBOOKS, code_cells, run_answer, worked_source
+from course_lib.checking.attempt import attempt, cases_of
+from course_lib.checking.diagnosis.recording import Run, recording
+from course_lib.checking.diagnosis.slips import Slips
+from course_lib.checking.diagnosis.source import functions_of
+from course_lib.checking.guard import Limits
 from course_lib.checking.judging import FOR_A_GRADE, FOR_THE_STATUS
 from course_lib.checking.nested import tensors_in
 from course_lib.checking.wording import MAX_LINES
@@ -63,6 +69,16 @@ def test_a_diagnosis_changes_no_verdict_and_fits_a_screen(exercise):
         verdict = verdict_on(exercise.id, answer.value, FOR_A_GRADE)
         assert (verdict.status, verdict.mistake) == ("failed", answer.mistake), verdict
         assert len(verdict.message.splitlines()) <= MAX_LINES, verdict
+
+
+@every_exercise
+def test_right_answers_run_the_same_when_recorded_and_show_no_slip(exercise):
+    answers = [answer.value for answer in RIGHT if answer.exercise_id == exercise.id]
+    for answer, case in itertools.product([worked(exercise), *answers], cases_of(exercise, 0)[:6]):
+        slips = Slips()
+        with recording(Run(functions_of(answer)), [slips]):
+            assert attempt(exercise, answer, case, Limits()).wrong is None
+        assert slips.found == []
 
 
 @every_exercise

@@ -8,10 +8,11 @@ from typing import Any
 
 from course_lib.checking.attempt import Attempt, Case, attempt
 from course_lib.checking.diagnosis import error_site
+from course_lib.checking.diagnosis.clues import Clue
 from course_lib.checking.diagnosis.origins import Origins
 from course_lib.checking.diagnosis.recording import Run, recording
 from course_lib.checking.diagnosis.search import Repair, find_repair
-from course_lib.checking.diagnosis.slips import Clue, Slips, slips_in_parameters
+from course_lib.checking.diagnosis.slips import Slips, slips_in_definition
 from course_lib.checking.diagnosis.source import Place, functions_of
 from course_lib.checking.diagnosis.steps import Steps
 from course_lib.checking.exercise import Exercise
@@ -74,7 +75,7 @@ def _examine(
     limits = _AGAIN if isinstance(failure.raised, Endless) else Limits(loop_seconds=_SLOW_CASE)
     with recording(run, [slips, origins, steps]):
         again = attempt(exercise, answer, failure.case, limits)
-    unrun = [clue for function in run.functions for clue in slips_in_parameters(function)]
+    unrun = [clue for function in run.functions for clue in slips_in_definition(function)]
     if not again.wrong or again.wrong.headline != failure.wrong.headline:
         # The answer keeps something from call to call, so this run says nothing about that one.
         found.clue, found.is_slip = next(iter(unrun), None), bool(unrun)

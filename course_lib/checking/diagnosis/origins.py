@@ -9,8 +9,8 @@ from torch import Tensor
 
 from course_lib.checking.attempt import Attempt
 from course_lib.checking.compare import same
+from course_lib.checking.diagnosis.clues import Clue, quoted
 from course_lib.checking.diagnosis.recording import Run
-from course_lib.checking.diagnosis.slips import Clue, quoted
 from course_lib.checking.nested import rebuild, tensors_in
 from course_lib.checking.render import dtype_name
 
@@ -62,7 +62,7 @@ class Origins:
         expected, got = self._difference.expected, self._difference.got
         if _has_nan(got) and not _has_nan(expected) and _is_made_here(run, node, _has_nan):
             return (
-                f"The first nan comes from {quoted(node)}. It is what 0 / 0, 0 * inf and the mean "
+                f"The first nan comes from {quoted(node)}. It is what 0/0, 0*inf and the mean "
                 "of nothing give, and it spreads to whatever it meets."
             )
         if self._mistake == "lost-axis":
@@ -133,13 +133,14 @@ def _source_of_dtype(run: Run, node: Any, got: Tensor) -> str | None:
         return None
     name = getattr(node.func, "attr", "")
     if any(keyword.arg == "dtype" for keyword in node.keywords):
-        return None
+        is_the_result = value.squeeze().shape == got.squeeze().shape
+        return f"This asks for {dtype_name(value)}." if is_the_result else None
     if name == "Tensor":
         return "`torch.Tensor`, with a capital, always makes float32."
     if name == "tensor" and not value.numel() and got.dtype == torch.float32:
         return "`torch.tensor` has no values here to guess a dtype from, so it makes float32."
     is_blank = name in ("zeros", "ones", "empty", "full")
-    if is_blank and value.shape == got.shape:
+    if is_blank and (value.shape == got.shape or name == "ones"):
         return (
             f"{quoted(node)} makes {dtype_name(value)}, since it is given no dtype. What is copied "
             "into a tensor takes that tensor's dtype."

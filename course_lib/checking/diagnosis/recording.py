@@ -48,8 +48,8 @@ class Run:
         return any(inner in self.values for inner in ast.walk(node))
 
 
-# Called as each expression, simple statement or turn of a `for` ends. The value of a statement is
-# a dict of the variables that it set or changed.
+# Called as each expression or simple statement ends, and as a turn of a `for` or an `except`
+# begins. The value of a statement is a dict of the variables that it set or changed.
 Watcher = Callable[[Run, Any], None]
 
 
@@ -115,7 +115,7 @@ def _reporting(function: Function, nodes: list[ast.AST]) -> Any:
         call = ast.Call(ast.Name(REPORT, ast.Load()), [ast.Constant(len(nodes) - 1), value], [])
         return ast.copy_location(call, original)
 
-    def report_variables(statement: ast.stmt) -> ast.stmt:
+    def report_variables(statement: Any) -> ast.stmt:
         pairs = ", ".join(f"{name!r}: {name}" for name in map(ast.unparse, changed_by(statement)))
         variables: Any = ast.parse(f"{{{pairs}}}", mode="eval").body
         for node in ast.walk(variables):
@@ -136,7 +136,7 @@ def _reporting(function: Function, nodes: list[ast.AST]) -> Any:
         twin: Any = copy.copy(node)
         for name, child in ast.iter_fields(node):
             setattr(twin, name, visit_all(child) if isinstance(child, list) else visit(child))
-        if isinstance(node, ast.For):
+        if isinstance(node, ast.For | ast.ExceptHandler):
             twin.body.insert(0, report_variables(node))
         return report(node, twin) if _has_a_value(node) else twin
 

@@ -148,9 +148,11 @@ def _locate(new: ast.AST, old: ast.AST) -> None:
 def _repair(run: Run, together: Sequence[Edit], is_whole: bool) -> Repair:
     lines = sorted({edit.at.lineno for edit in together})
     where = f"line {lines[0]}" if len(lines) == 1 else f"lines {', '.join(map(str, lines))}"
-    change = "One small change" if len(together) == 1 else "The same small change in a few places"
+    change = "One small change there"
+    if len(together) > 1:
+        change += f", made in {len(together)} places,"
     effect = "pass every case" if is_whole else "pass this case and most others, though not all"
-    pointer = f"Look at {where}. {change} there makes your answer {effect}."
+    pointer = f"Look at {where}. {change} makes your answer {effect}."
     steps = dict.fromkeys(f"on line {edit.at.lineno}, {_in_words(edit)}" for edit in together)
     return Repair(run.place_of(together[0].at), pointer, "; ".join(steps), is_whole)
 
