@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import signal
 import subprocess
 import sys
 from datetime import date
@@ -104,6 +105,7 @@ def open_jupyterlab(folder: Path, progress: Progress) -> int:
     configs = filter(None, [os.environ.get("JUPYTER_CONFIG_PATH"), str(_WITHOUT_NEWS)])
     environment = os.environ | {"JUPYTER_CONFIG_PATH": os.pathsep.join(configs)}
     with subprocess.Popen([*command, lesson.file], cwd=folder, env=environment) as server:
+        signal.signal(signal.SIGTERM, lambda *_: server.terminate())
         while True:
             try:
                 return server.wait()

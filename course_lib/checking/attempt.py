@@ -78,7 +78,7 @@ def attempts(
 
 
 def attempt(exercise: Exercise, answer: Any, case: Case, limits: Limits) -> Attempt:
-    seed_generators(case.seed)
+    seed_generators(~case.seed)  # Not the answer's: a handout could not store a random result.
     reference = _fresh(exercise, case.inputs)
     expected = exercise.expected(**reference) if exercise.expected else None
     if case.on_second_device:

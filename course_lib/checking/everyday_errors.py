@@ -239,8 +239,8 @@ _TENSOR_TYPES = [
 _PYTHON = [
     EverydayError(
         r"^NameError: name '(\w+)'",
-        "Nothing is called `{0}` here. Check the spelling, and that you have run the cells above "
-        "since the kernel started.",
+        "Nothing is called `{0}` here. If a cell above defines it, run that cell: it has not run "
+        "since the kernel started. Otherwise check the spelling.",
         "undefined-name",
     ),
     EverydayError(

@@ -1,6 +1,7 @@
 """Runs a learner's code quietly and repeatably, and stops it if it cheats or never ends."""
 
 import contextlib
+import dis
 import io
 import math
 import random
@@ -14,7 +15,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from types import FrameType
+from types import CodeType, FrameType
 from typing import Any
 
 import numpy as np
@@ -45,6 +46,12 @@ class Endless(BaseException):
 def is_learners(filename: str) -> bool:
     installed = "site-packages" in filename or "dist-packages" in filename
     return not (installed or filename == "<string>" or filename.startswith(_LIBRARY_FOLDERS))
+
+
+@lru_cache(maxsize=256)
+def _jumps_to_itself(code: CodeType) -> bool:
+    """As `while True: pass` does, on one line. Python reports no line for it."""
+    return bytes([dis.opmap["JUMP_BACKWARD"], 1]) in code.co_code
 
 
 def seed_generators(seed: int) -> None:
@@ -159,9 +166,12 @@ class Guard:
 
     def _count_lines(self, frame: FrameType, event: str, arg: Any) -> Any:
         if event == "call":
-            return self._count_lines if is_learners(frame.f_code.co_filename) else None
+            if not is_learners(frame.f_code.co_filename):
+                return None
+            frame.f_trace_opcodes = _jumps_to_itself(frame.f_code)
+            return self._count_lines
         self._lines += 1
-        if event == "line":
+        if event in ("line", "opcode"):
             self._time_repeats(frame)
             if self._lines > self._limits.lines or self._loop_seconds > self._limits.loop_seconds:
                 raise Endless(self._trace_again)

@@ -35,10 +35,11 @@ def _cause(wrong: Wrong, found: Findings) -> list[str]:
         said.append((found.clue.words, found.clue.place))
     said.append((wrong.advice, found.raised_at))
     if found.repair:
-        is_the_clues = (
+        # With a clue, the repair is on the clue's line, which may not be the one that raised.
+        follows_clue = (
             found.clue and found.raised_at and not found.raised_at.is_line_of(found.clue.place)
         )
-        said.insert(1 if is_the_clues else len(said), (found.repair.pointer, found.repair.place))
+        said.insert(1 if follows_clue else len(said), (found.repair.pointer, found.repair.place))
 
     blocks: list[str] = []
     words: list[str] = []

@@ -21,10 +21,13 @@ def read_notebook(path: Path) -> dict[str, Any]:
         notebook["metadata"] = {**notebook.get("metadata", {})}
         for cell in notebook["cells"]:
             texts = cell["cell_type"], source_of(cell), cell.get("id", "")
+            outputs = [output.get("data", {}) for output in cell.get("outputs", [])]
             if not all(isinstance(text, str) for text in texts):
                 raise TypeError("a cell's type or id is not text")
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
-        raise ValueError(f"it is damaged, or is not a notebook ({error})") from None
+            if not all(isinstance(data, dict) for data in outputs):
+                raise TypeError("an output holds no data")
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        raise ValueError("it is damaged, or is not a notebook") from None
     return notebook
 
 

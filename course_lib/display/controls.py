@@ -91,7 +91,10 @@ def show_explorer(explorer: Explorer, settings: Settings, static: bool) -> None:
     still = f"workbook-still-{zlib.crc32(f'{explorer.title}{given}'.encode(errors='replace')):x}"
     widget = as_widget(explorer, settings, view, f"<style>.{still}{{display:none}}</style>")
     output.show_widget(f"Explore. {explorer.title}", widget)
-    note = "This is a still picture. Run the cell to wake its controls."
+    note = (
+        "This is a still picture. Run the cell to wake its controls. If they stay away, "
+        "`workbook selftest` says why."
+    )
     html = f'<div class="{still}">{view.as_html()}{output.paragraph(note)}</div>'
     replace(view, html=html + _HIDE_DEAD_WIDGET.format(still)).show()
 

@@ -73,8 +73,8 @@ SLIPS = {
     "one_object_for_two_names": ("y = z = [0]\ny[0] = 1", "y = z = 0"),
     "uneven_zip": ("y = zip(x, x.T)", "y = zip(x, x[1:])"),
     "own_error_caught": (
-        "try:\n [1]['a']\nexcept Exception:\n pass",
-        "try:\n [1]['a']\nexcept TypeError:\n pass",
+        "try:\n len(1)\nexcept Exception:\n pass",
+        "try:\n len(1)\nexcept TypeError:\n pass",
     ),
     "inverted_ints": ("y = ~mask", "y = ~mask.bool()"),
     "int_mask_as_index": ("y = x[mask]", "y = x[mask == 1]"),
@@ -273,8 +273,9 @@ def test_an_unfinished_helper_is_named():
         "import time\nwhile True:\n    time.sleep(0.01)",
         "while True:\n    try:\n        x = x @ x\n    except:\n        pass",
         "for _ in range(9):\n try:\n  while True:\n   x = x + 0\n except:\n  pass",
+        "while True: pass",
     ],
-    ids=["slow", "bare-except", "bare-except-outside"],
+    ids=["slow", "bare-except", "bare-except-outside", "one-line"],
 )
 def test_an_endless_loop_is_stopped_by_the_clock(body):
     effort = replace(FOR_A_LEARNER, loop_seconds=0.1, seconds=0)

@@ -9,7 +9,7 @@ from nbformat import v4
 from course_lib._lesson_files import NOTEBOOKS, ROOT, outlines
 from course_lib.cli import main
 from course_lib.course.saved_notebooks import read_notebook, retired_cells, source_of
-from course_lib.learner.update import carry
+from course_lib.learner.carrying import carry
 from tests.grading.helpers import Course
 from tests.test_released_formats import RELEASED
 
@@ -99,6 +99,17 @@ def test_an_answer_in_a_cell_of_its_own_is_not_overwritten_by_the_stub():
     assert carry([*OLD[:2], mine, *OLD[3:]], CURRENT, RETIRED).cells[2]["source"] == mine["source"]
 
 
+def test_a_moved_answer_stays_below_its_helper():
+    moved = [*OLD[:2], OLD[4], code("own", "helper"), code("answer-a", "a = helper"), CHECK]
+    carried = carry(moved, CURRENT, RETIRED).cells
+    assert sources(carried)[:5] == ["one", "two, anew", "three", "helper", "a = helper"]
+
+
+def test_an_edited_cell_that_has_lost_its_id_comes_second():
+    old = [OLD[0], code("x", "two, mine"), *OLD[2:]]
+    assert sources(carry(old, CURRENT, RETIRED).cells)[:3] == ["one", "two, anew", "two, mine"]
+
+
 @given(st.lists(st.tuples(st.sampled_from(["edit", "add", "delete", "copy"]), st.integers(0, 9))))
 def test_nothing_that_was_typed_is_lost(actions):
     cells = list(OLD)
@@ -113,7 +124,7 @@ def test_nothing_that_was_typed_is_lost(actions):
         else:
             del cells[place]
     carried = carry(cells, CURRENT, RETIRED).cells
-    typed = [sorted(s for s in sources(each) if "typed" in s) for each in (cells, carried)]
+    typed = [[s for s in sources(each) if "typed" in s] for each in (cells, carried)]
     assert typed[0] == typed[1]
     ids = [cell["id"] for cell in carried]
     assert len(set(ids)) == len(ids) and {cell["id"] for cell in CURRENT} <= set(ids)

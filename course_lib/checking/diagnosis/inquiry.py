@@ -56,7 +56,8 @@ def look_into(
     with contextlib.suppress(Exception):
         if error is not None and (place := error_site.place_of(error)):
             found.raised_at = place
-            found.values = error_site.values_at(error, place, run)
+            is_same_moment = not isinstance(error, Endless)  # The second run was stopped sooner.
+            found.values = error_site.values_at(error, place, run if is_same_moment else None)
     return found
 
 
