@@ -1,5 +1,6 @@
 """Ingredients for cases. All come from Python's `Random`, so a seed means the same everywhere."""
 
+import itertools
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from random import Random
@@ -31,6 +32,16 @@ def random_rows(
     while len(pool) < sum(lengths):
         pool += rng.sample(range(low, high + 1), high + 1 - low)
     return [[pool.pop() for _ in range(length)] for length in lengths]
+
+
+def crowded_rows() -> Iterator[list[list[int]]]:
+    """Every row of up to three zeros and ones, in two batches.
+
+    Random ids never coincide. These look like filler, and like each other, in every position.
+    """
+    rows = [list(row) for size in (1, 2, 3) for row in itertools.product((0, 1), repeat=size)]
+    yield rows[::2]
+    yield rows[::-2]
 
 
 def length_patterns(rng: Random) -> Iterator[list[int]]:

@@ -11,7 +11,7 @@ from typing import Any
 from course_lib.checking.attempt import Attempt, Case, attempts, cases_of
 from course_lib.checking.diagnosis.inquiry import Findings, look_into
 from course_lib.checking.errors import check_signature, summary, unwritten_function
-from course_lib.checking.exercise import Exercise, Wrong
+from course_lib.checking.exercise import Exercise, Mistake, Wrong
 from course_lib.checking.guard import TOO_LARGE, Endless, Limits, own_randomness, torch_defaults
 from course_lib.checking.known_mistakes import known_mistake
 from course_lib.checking.nested import LARGE, holds_more_than
@@ -128,8 +128,7 @@ def _diagnosed(
     advice = mistake.advice if mistake else wrong.advice
     if mistake and mistake.gives:  # It holds on every case, and says it best.
         found.steps, found.clue = [], found.clue and replace(found.clue, words="")
-    elif found.is_slip or (found.clue and failure.difference and not mistake):
-        # This was seen to happen. Advice that rests on one result might only have applied.
+    elif _is_better_than_advice(found, failure, mistake):
         advice = wrong.advice if found.raised_at else ""
     wrong = Wrong(
         mistake.name if mistake else wrong.mistake, wrong.headline, advice, wrong.evidence
@@ -138,6 +137,15 @@ def _diagnosed(
     if found.repair:
         return RepairableVerdict(exercise.id, "failed", message, wrong.mistake, found.repair.change)
     return Verdict(exercise.id, "failed", message, wrong.mistake)
+
+
+def _is_better_than_advice(found: Findings, failure: Attempt, mistake: Mistake | None) -> bool:
+    """What was seen to happen outranks advice that rests on one result, or on one error."""
+    if found.is_slip:
+        return True
+    if mistake:
+        return bool(mistake.raises and found.repair and failure.wrong and failure.wrong.advice)
+    return bool(found.clue and failure.difference)
 
 
 def _with_the_rest(tried: list[Attempt], rest: Iterator[Attempt], until: float) -> list[Attempt]:

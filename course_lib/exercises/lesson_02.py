@@ -28,6 +28,7 @@ Order = list[int]
 def _cut_cases(rng: Random) -> Iterator[Inputs]:
     orders = [([2, 0, 1], 2), ([3, 0, 2, 1], 2), ([4, 1], 3), ([1, 2, 0], 3), ([0], 1), ([], 2)]
     orders += [([2, 0, 1], 1), ([5, 5, 0, 5, 5, 0, 5], 3)]  # a sampler may repeat an index
+    orders.append(([2, 1, 0], 2))  # what is left over is only a 0
     for size, batch_size in [(11, 4), (rng.randint(13, 30), rng.randint(2, 6)), (601, 300)]:
         orders.append((rng.sample(range(2 * size), size), batch_size))
     for order, batch_size in orders:
@@ -480,6 +481,7 @@ def _average_cases(rng: Random) -> Iterator[Inputs]:
             if not drop_last or len(values) >= batch_size:
                 yield {"scores": values, "batch_size": batch_size, "drop_last": drop_last}
     yield {"scores": [0, 0, 1], "batch_size": 2, "drop_last": False}  # a batch whose mean is 0
+    yield {"scores": [1, 3, 2, 2, 8], "batch_size": 2, "drop_last": False}  # two equal means
     yield {"scores": [1, 3, 50, 8], "batch_size": 2, "drop_last": False, "sampler": [3, 0, 1]}
 
 

@@ -8,7 +8,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from course_lib.checking.cases import ints, length_patterns, padded, random_floats, random_rows
+from course_lib.checking.cases import (
+    crowded_rows,
+    ints,
+    length_patterns,
+    padded,
+    random_floats,
+    random_rows,
+)
 from course_lib.checking.exercise import Exercise, Inputs, Lesson, Mistake, Question, Trial, Wrong
 from course_lib.checking.render import kind_of
 
@@ -41,6 +48,8 @@ def _list_cases(rng: Random) -> Iterator[Inputs]:
     yield {"rows": [[5], [*_LIKE_FILLER]], "pad_id": 9}
     twice = [8, -100]
     yield {"rows": [twice, [3, 0, 5], twice], "pad_id": -1}
+    for rows in crowded_rows():
+        yield from ({"rows": rows, "pad_id": pad_id} for pad_id in (0, 9))
     yield {"rows": [[_BIG_ID], [], [3, 4]], "pad_id": 2}
     yield {"rows": [[2**40 + 1, 3], [4]], "pad_id": _BIG_ID}
     yield {"rows": random_rows(rng, [2, 600]), "pad_id": 0}
@@ -149,6 +158,8 @@ def _truncating_cases(rng: Random) -> Iterator[Inputs]:
         ([2, 600], 550),
     ]:
         yield case(random_rows(rng, lengths), rng.choice([1, 3, -1]), max_length)
+    for rows in crowded_rows():
+        yield from (case(rows, pad_id, 2) for pad_id in (0, 9))
     yield case([[_BIG_ID], [3, 4]], 2, 4)
 
 
@@ -295,6 +306,8 @@ def _tagging_cases(rng: Random) -> Iterator[Inputs]:
     yield {"samples": [sample([4, 0, 0]), sample([_BIG_ID])], "pad_id": 0}
     like_filler = ([*_LIKE_FILLER], [1] * 4, [0, 0, 1, 1], [1, 1, 1, 0], [*_LIKE_FILLER])
     yield {"samples": [short, like_filler], "pad_id": 9}
+    for rows in crowded_rows():
+        yield {"samples": list(map(sample, rows)), "pad_id": 9}
     for lengths in [*length_patterns(rng), [3, 5, 1, 2, 4]]:
         yield {
             "samples": list(map(sample, random_rows(rng, lengths))),

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from course_lib.checking.cases import (
+    crowded_rows,
     floats,
     ints,
     length_patterns,
@@ -55,6 +56,8 @@ def _collate_cases(rng: Random) -> Iterator[Inputs]:
     repeated = case([[4, 2], [0, 9, 0]], 0)
     yield {**repeated, "samples": repeated["samples"] + repeated["samples"][:1]}
     yield {"samples": [(ints([4]), -100), (ints([4]), 300)], "pad_id": 0}
+    for rows in crowded_rows():
+        yield from (case(rows, pad_id) for pad_id in (0, 9))
     yield case([[2**24 + 1], [3, 4]], 2)  # the first id that float32 cannot hold
     yield case(random_rows(rng, [2, 600]), 0)
 

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from course_lib import data
-from course_lib.checking.cases import ints, length_patterns, padded, random_rows
+from course_lib.checking.cases import crowded_rows, ints, length_patterns, padded, random_rows
 from course_lib.checking.chance import is_unlikely
 from course_lib.checking.compare import first_difference, same
 from course_lib.checking.errors import summary
@@ -287,6 +287,9 @@ def _token_cases(rng: Random) -> Iterator[Inputs]:
         yield case(random_rows(rng, lengths), tags, rng.choice([1, 3, -1]))
     reordered = {"labels": [2], "input_ids": [4]}
     yield {"features": [reordered, {"input_ids": [6, 7], "labels": [0, 1]}, reordered], "pad_id": 0}
+    for rows in crowded_rows():
+        yield case(rows, [[-100 * (1 - token) for token in row] for row in rows], 0)
+        yield case(rows, rows, 9)
     yield case([[2**24 + 1], [3, 4]], [[2**24 + 1], [0, 1]], 2)  # too large for float32
     yield case(random_rows(rng, [2, 600]), random_rows(rng, [2, 600], 0, 6), 0)
 

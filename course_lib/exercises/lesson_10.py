@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from course_lib.checking.cases import (
+    crowded_rows,
     floats,
     ints,
     length_patterns,
@@ -132,6 +133,8 @@ def _label_cases(rng: Random) -> Iterator[Inputs]:
     yield case([[2, 3], [2, 8, 9, 3]], 3, "left")
     yield case([[5, 0, 5], [0, 6]], 0, "right", 5)
     yield case([[1, 1, 0], [0, 1]], 4, "left")
+    for rows in crowded_rows():
+        yield from (case(rows, 0, side) for side in ("left", "right"))
     for lengths in length_patterns(rng):
         yield case(random_rows(rng, lengths), 1, rng.choice(["left", "right"]))
     yield {
@@ -309,6 +312,8 @@ def _decoder_cases(rng: Random) -> Iterator[Inputs]:
     yield {"labels": ints([[7, 8, 9, 2], [5, 2, IGNORE, IGNORE]]), "start_id": 1, "pad_id": 0}
     yield {"labels": ints([[0, 4, 3, 2], [3, IGNORE, IGNORE, IGNORE]]), "start_id": 2, "pad_id": 3}
     yield {"labels": ints([[1, 0, 1], [1, IGNORE, IGNORE]]), "start_id": 0, "pad_id": 4}
+    for rows in crowded_rows():
+        yield {"labels": ints(padded(rows, IGNORE)), "start_id": 1, "pad_id": 9}
     for lengths in length_patterns(rng):
         labels = ints(padded(random_rows(rng, lengths), IGNORE))
         yield {"labels": labels, "start_id": rng.randrange(3), "pad_id": rng.randrange(3)}

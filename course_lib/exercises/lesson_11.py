@@ -9,7 +9,14 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from course_lib.checking.cases import floats, ints, length_patterns, random_floats, random_rows
+from course_lib.checking.cases import (
+    crowded_rows,
+    floats,
+    ints,
+    length_patterns,
+    random_floats,
+    random_rows,
+)
 from course_lib.checking.exercise import Exercise, Inputs, Lesson, Mistake, Question, Trial
 
 IGNORE = -100
@@ -463,6 +470,7 @@ def _row_cases(rng: Random) -> Iterator[Inputs]:
     yield {"samples": [[5, 6, 7], [8, 9]]}
     yield {"samples": [[2, 0, 2], [0, 3, 3], [2, 0, 2]]}  # no id marks a border
     yield {"samples": [[1, 1, 0], [1], [0, 1]]}
+    yield from ({"samples": rows} for rows in crowded_rows())
     for lengths in length_patterns(rng):
         yield {"samples": random_rows(rng, lengths)}
 

@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from course_lib.checking.cases import floats, ints, padded, random_floats, random_rows
+from course_lib.checking.cases import crowded_rows, floats, ints, padded, random_floats, random_rows
 from course_lib.checking.exercise import Exercise, Inputs, Lesson, Mistake, Question, Trial
 
 Graph = tuple[Tensor, Tensor, int]
@@ -532,6 +532,9 @@ def _choice_cases(rng: Random) -> Iterator[Inputs]:
     twice = {"input_ids": [[1, 0], [1, 0]], "label": 0}
     yield {"samples": [{"input_ids": [[1], [0], [5]], "label": 2}, twice], "pad_id": 3}
     yield {"samples": [{"label": 1, "input_ids": [[4], [5, 4]]}] * 2, "pad_id": 4}
+    for rows in crowded_rows():
+        samples = [{"input_ids": group, "label": 0} for group in (rows[:3], rows[3:])]
+        yield from ({"samples": samples, "pad_id": pad_id} for pad_id in (0, 9))
     yield case(2, *(rng.sample(range(1, 7), count) for count in (3, 2, 4)))
 
 

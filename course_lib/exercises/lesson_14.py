@@ -247,8 +247,8 @@ def _verify_buffer(trial: Trial) -> None:
             "repeated", f"{next(iter(extra))} comes out more than it went in.", advice, yours
         )
     if lost := given - yielded:
-        advice = "Every item that is read needs a place in the buffer, and when the stream ends "
-        advice += "the buffer still has to be emptied."
+        advice = f"Missing: {', '.join(list(lost)[:4])}. Every item has to come out once, whatever "
+        advice += "its value, and even if it is still in the buffer when the stream ends."
         raise Wrong("lost", f"{count(lost.total(), 'item')} never came out.", advice, yours)
     for done, taken in enumerate(got["taken"]):
         headline = f"when output {done} was yielded, you held {count(taken - done, 'item')}."

@@ -12,7 +12,14 @@ import torch
 from torch import Tensor, nn
 
 from course_lib import data
-from course_lib.checking.cases import ints, length_patterns, padded, random_floats, random_rows
+from course_lib.checking.cases import (
+    crowded_rows,
+    ints,
+    length_patterns,
+    padded,
+    random_floats,
+    random_rows,
+)
 from course_lib.checking.exercise import Exercise, Inputs, Lesson, Mistake, Question, Trial, Wrong
 from course_lib.checking.render import brief, kind_of, lines_of, table
 
@@ -145,6 +152,8 @@ def _collate_cases(rng: Random) -> Iterator[Inputs]:
     yield case([[0, 6, 1], [8]], 1, [0, 0])
     yield case([[6, 8]], 1)
     yield case([[1], [0, 1, 0]], 2, [1, 0])
+    for rows in crowded_rows():
+        yield from (case(rows, pad_id) for pad_id in (0, 9))
     for lengths in length_patterns(rng):
         labels = [rng.randrange(3) for _ in lengths]
         yield case(random_rows(rng, lengths), rng.choice([0, 1]), labels)
@@ -438,7 +447,7 @@ def _verify_batches(
     if waste > max(budget, reachable) + 1e-6:
         raise wrong(
             "over-budget",
-            f"your plan wastes {waste:.1%}, and the budget is {budget:.1%}.",
+            f"your plan wastes {waste:.2%}, and the budget is {budget:.2%}.",
             f"Sorting by length would waste at most {reachable:.1%}. Measure the plan that you "
             "made, and sort within larger pools while it is over.",
         )

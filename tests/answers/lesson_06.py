@@ -90,6 +90,13 @@ def through(sentinel):
     return collate_with(pad)
 
 
+def fills_the_trailing_zeros(rows, pad_id):
+    batch = pad_rightly(rows, 0)
+    return batch.masked_fill(batch.flip(1).abs().cumsum(1).flip(1) == 0, pad_id)
+
+
+wrong("pad-collate", "values", "should be 0")(collate_with(fills_the_trailing_zeros))
+
 for sentinel in (0, 1, -1, -100):
     wrong("pad-collate", "values", f"Where {sentinel} is expected, yours has 9")(through(sentinel))
 

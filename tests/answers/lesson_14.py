@@ -134,7 +134,7 @@ def reshuffles_with_the_incoming_item(items, size, rng):
         yield hand.pop()
 
 
-wrong("shuffle-buffer", "lost", "emptied")(buffer_with(finish=lambda rng, buffer: []))
+wrong("shuffle-buffer", "lost", "still in the buffer")(buffer_with(finish=lambda rng, buffer: []))
 wrong("shuffle-buffer", "not-shuffled", "those left")(buffer_with(finish=lambda rng, b: b))
 wrong("shuffle-buffer", "repeated", "more than it went in")(
     buffer_with(finish=lambda rng, buffer: rng.choices(buffer, k=len(buffer)))

@@ -66,6 +66,8 @@ def test_an_error_is_explained_when_the_source_is_lost():
 
 
 SLIPS = {
+    "repeated_keys": ("y = dict(zip('aa', [1, 2]))", "y = dict(zip('ab', [1, 2]))"),
+    "insert_past_the_end": ("y = []\ny.insert(2, 0)", "y = []\ny.insert(0, 0)"),
     "softmax_with_no_axis": ("y = torch.nn.functional.softmax(x[None])", "y = x[None].softmax(2)"),
     "normal_for_uniform": ("y = torch.randn(3) < 0.5", "y = torch.rand(3) < 0.5"),
     "missing_brackets": ("y = mask == 1 & mask", "y = (mask == 1) & (mask > 0)"),
@@ -241,11 +243,8 @@ def test_edits_touch_neither_the_notebooks_data_nor_its_files(tmp_path):
     "mishap", [lambda: os.kill(os.getpid(), 9), lambda: sum(itertools.count())]
 )
 def test_an_edit_may_crash_or_hang(mishap):
-    def work():
-        yield "found"
-        mishap()
-
-    assert forked.last_result(work, time.perf_counter() + 3) == "found"
+    assert forked.result_by(time.perf_counter() + 0.5, mishap) is None
+    assert forked.result_by(time.perf_counter() + 60, lambda: "found") == "found"
 
 
 def test_otherwise_the_run_is_shown():

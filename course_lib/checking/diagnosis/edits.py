@@ -54,7 +54,10 @@ def statement_edits(run: Run, node: Any) -> Iterator[Edit]:
             yield Edit([node], orelse or [ast.Pass()], test, "leave out this `if` and its block")
             yield Edit([node], [ast.While(test, body, orelse)], test, "replace `if` with `while`")
             if orelse:
-                yield Edit([node], [changed(node, orelse=[]), *orelse], test, "drop its `else`")
+                apart = [changed(node, orelse=[]), *orelse]
+                yield Edit(
+                    [node], apart, orelse[0], "do this in either case, with no `else` or `elif`"
+                )
             yield Edit(
                 [node], [changed(node, body=[*body, ast.Break()])], body[-1], "add `break` below"
             )

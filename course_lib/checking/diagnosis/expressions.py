@@ -201,7 +201,7 @@ def other_symbols(run: Run, node: Any) -> Iterator[ast.expr]:
     match node:
         case ast.Constant(value=bool(flag)):
             yield ast.Constant(not flag)
-        case ast.Constant(value=int(number)):
+        case ast.Constant(value=int(number)) if number != 100:  # Any change would switch -100 off.
             for other in dict.fromkeys([number + 1, number - 1, 0, 1, -1, -100, -number]):
                 if other != number:
                     yield ast.Constant(other)

@@ -87,8 +87,6 @@ def _examine(
         raised_at = error_site.place_of(error) if error else None
         suspects = [clue.place for clue in clues] + ([raised_at] if raised_at else [])
         found.repair = find_repair(exercise, answer, tried, cases, run, suspects, search_until)
-    if found.repair and not found.repair.is_whole and (clues or failure.raised):
-        found.repair = None
     if found.repair:
         # If a change elsewhere mends everything, what looked like a slip did no harm.
         clues = [clue for clue in clues if clue.place.is_line_of(found.repair.place)]

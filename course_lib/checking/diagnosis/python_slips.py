@@ -306,6 +306,33 @@ def own_error_caught(run: Run, node: Any) -> str | None:
     return None
 
 
+def repeated_keys(run: Run, node: Any) -> str | None:
+    if isinstance(node, ast.DictComp) and not node.generators[0].ifs and len(node.generators) == 1:
+        source = node.generators[0].iter
+    elif called(node) == "dict" and len(node.args) == 1:
+        source = node.args[0]
+    else:
+        return None
+    if called(source) in ("zip", "enumerate"):
+        source = source.args[0]
+    given, kept = len(run.value(source)), len(run.value(node))
+    if kept < given:
+        return f"A dict holds each key once, so of these {given} items it keeps only {kept}."
+    return None
+
+
+def insert_past_the_end(run: Run, node: Any) -> str | None:
+    if called(node) != "insert":
+        return None
+    (items, place, _), _ = arguments(run, node)
+    if isinstance(items, list) and place >= len(items):
+        return (
+            f"The list has no place {place} yet, so `insert` puts the item at its end. Later "
+            "inserts will move it again."
+        )
+    return None
+
+
 def _is_changed(run: Run, variable: ast.expr, depth: int = 0) -> bool:
     """Whether some line writes into the variable, or into an item of it if `depth` is 1."""
     for node in run.owners[variable].nodes():
@@ -339,4 +366,6 @@ RULES: list[Rule] = [
     changed_while_looped_over,
     used_up_iterator,
     own_error_caught,
+    repeated_keys,
+    insert_past_the_end,
 ]

@@ -3,7 +3,6 @@
 import ast
 import contextlib
 import itertools
-import math
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ from typing import Any
 
 from course_lib.checking.attempt import Attempt, Case, attempts, cases_of, may_pass
 from course_lib.checking.diagnosis.edits import Edit, edits
-from course_lib.checking.diagnosis.forked import CAN_FORK, last_result
+from course_lib.checking.diagnosis.forked import CAN_FORK, result_by
 from course_lib.checking.diagnosis.recording import Run
 from course_lib.checking.diagnosis.source import Place
 from course_lib.checking.exercise import Exercise
@@ -32,7 +31,6 @@ class Repair:
     place: Place
     pointer: str  # where to look, for the verdict
     change: str  # what to do there, for a hint
-    is_whole: bool
 
 
 def find_repair(
@@ -48,46 +46,31 @@ def find_repair(
     sources = (ast.unparse(function.tree) for function in run.functions)
     if not CAN_FORK or any(map(_UNSAFE_TO_EDIT.search, sources)):
         return None
-    return last_result(
-        lambda: _ever_better_repairs(exercise, answer, tried, cases, run, suspects), deadline
-    )
-
-
-def _ever_better_repairs(
-    exercise: Exercise,
-    answer: Any,
-    tried: Sequence[Attempt],
-    cases: Sequence[Case],
-    run: Run,
-    suspects: Sequence[Place],
-) -> Iterator[Repair]:
     # The smallest case goes first, so that a wild edit does not meet large numbers.
     first_looks = [tried[0], tried[-1]] if len(tried) > 1 else tried
     first_looks = [each for each in first_looks if not each.case.on_second_device]
 
-    def passed_in_a_row(cases: Sequence[Case]) -> float:
-        """Infinity if none fails."""
-        results = enumerate(attempts(exercise, answer, cases, _FULL_CHECK))
-        return next((number for number, result in results if result.wrong), math.inf)
+    def passes_all(cases: Sequence[Case]) -> bool:
+        return not any(result.wrong for result in attempts(exercise, answer, cases, _FULL_CHECK))
 
-    # An answer may have two faults. An edit that takes it well past this case has found the first.
-    to_beat = max(len(tried) + 1, len(cases) // 2)
-    nodes = _editable(run)
-    likely = [n for n in nodes if any(run.place_of(n).is_line_of(place) for place in suspects)]
-    unlikely = [node for node in nodes if node not in likely]
-    for together in itertools.chain(edits(run, likely), edits(run, unlikely)):
-        # An edit may not compile, and may give the exercise's own code what it cannot read.
-        with contextlib.suppress(Exception), _running(run, together):
-            if not all(may_pass(exercise, answer, each, _FIRST_LOOK) for each in first_looks):
-                continue
-            passed = passed_in_a_row(cases)
-            # Other cases too: among hundreds of edits, one may fit these by luck.
-            if passed == math.inf == passed_in_a_row(cases_of(exercise, cases[0].seed + 1)):
-                yield _repair(run, together, is_whole=True)
-                return
-            if to_beat < passed < math.inf:
-                to_beat = int(passed)
-                yield _repair(run, together, is_whole=False)
+    def passes() -> bool:
+        if not all(may_pass(exercise, answer, each, _FIRST_LOOK) for each in first_looks):
+            return False
+        # Other cases too: among hundreds of edits, one may fit these by luck.
+        return passes_all(cases) and passes_all(cases_of(exercise, cases[0].seed + 1))
+
+    def search() -> Repair | None:
+        nodes = _editable(run)
+        likely = [n for n in nodes if any(run.place_of(n).is_line_of(place) for place in suspects)]
+        unlikely = [node for node in nodes if node not in likely]
+        for together in itertools.chain(edits(run, likely), edits(run, unlikely)):
+            # An edit may not compile, and may give the exercise's own code what it cannot read.
+            with contextlib.suppress(Exception), _running(run, together):
+                if passes():
+                    return _repair(run, together)
+        return None
+
+    return result_by(deadline, search)
 
 
 def _editable(run: Run) -> list[Any]:
@@ -145,16 +128,15 @@ def _locate(new: ast.AST, old: ast.AST) -> None:
     ast.fix_missing_locations(new)
 
 
-def _repair(run: Run, together: Sequence[Edit], is_whole: bool) -> Repair:
+def _repair(run: Run, together: Sequence[Edit]) -> Repair:
     lines = sorted({edit.at.lineno for edit in together})
     where = f"line {lines[0]}" if len(lines) == 1 else f"lines {', '.join(map(str, lines))}"
     change = "One small change there"
     if len(together) > 1:
         change += f", made in {len(together)} places,"
-    effect = "pass every case" if is_whole else "pass this case and most others, though not all"
-    pointer = f"Look at {where}. {change} makes your answer {effect}."
+    pointer = f"Look at {where}. {change} makes your answer pass every case."
     steps = dict.fromkeys(f"on line {edit.at.lineno}, {_in_words(edit)}" for edit in together)
-    return Repair(run.place_of(together[0].at), pointer, "; ".join(steps), is_whole)
+    return Repair(run.place_of(together[0].at), pointer, "; ".join(steps))
 
 
 def _in_words(edit: Edit) -> str:
