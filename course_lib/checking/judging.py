@@ -31,7 +31,7 @@ class Effort:
 
 # A grade must not depend on the clock, and a class cannot wait for searches.
 FOR_A_GRADE = Effort(runs_again=True)
-FOR_A_LEARNER = Effort(runs_again=True, seconds=0.85, loop_seconds=3)
+FOR_A_LEARNER = Effort(runs_again=True, seconds=0.75, loop_seconds=3)
 FOR_THE_STATUS = Effort(runs_again=False)
 
 

@@ -26,6 +26,7 @@ from traitlets.config import Config
 
 from course_lib._assignments import Assignment
 from course_lib._lesson_files import imports_in
+from course_lib.checking.everyday_errors import in_plain_words
 from course_lib.course.homework import beside_data
 from course_lib.grading.run import confinement, probe, worked
 
@@ -37,7 +38,13 @@ _ALWAYS = (
 )
 
 
+class _KernelApp(IPKernelApp):
+    def init_code(self) -> None:
+        """Runs no start-up file of the environment. The workbook's own is for learners."""
+
+
 def _preload(assignment: Assignment) -> None:
+    in_plain_words("")  # Compiles its patterns.
     for name in _ALWAYS.split():
         with contextlib.suppress(ImportError):
             importlib.import_module(name)
@@ -88,7 +95,7 @@ def _prepare(request: dict[str, Any], checks: dict[str, Any]) -> IPKernelApp:
     for seed in (random.seed, np.random.seed, torch.manual_seed):
         seed(request["seed"])
     config = Config({"HistoryManager": {"enabled": False}})
-    app = IPKernelApp.instance(
+    app = _KernelApp.instance(
         config=config, connection_file=str(folder / ".connection.json"), capture_fd_output=False
     )
     app.initialize([])
