@@ -66,7 +66,7 @@ def test_an_error_is_explained_when_the_source_is_lost():
 
 
 SLIPS = {
-    "repeated_keys": ("y = dict(zip('aa', [1, 2]))", "y = dict(zip('ab', [1, 2]))"),
+    "repeated_keys": ("z = [1, 1]\ny = dict(zip(z, x))", "z = [1, 2]\ny = dict(zip(z, x))"),
     "insert_past_the_end": ("y = []\ny.insert(2, 0)", "y = []\ny.insert(0, 0)"),
     "softmax_with_no_axis": ("y = torch.nn.functional.softmax(x[None])", "y = x[None].softmax(2)"),
     "normal_for_uniform": ("y = torch.randn(3) < 0.5", "y = torch.rand(3) < 0.5"),

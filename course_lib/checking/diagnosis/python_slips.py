@@ -316,7 +316,7 @@ def repeated_keys(run: Run, node: Any) -> str | None:
     if called(source) in ("zip", "enumerate"):
         source = source.args[0]
     given, kept = len(run.value(source)), len(run.value(node))
-    if kept < given:
+    if kept < given and isinstance(source, ast.Name) and isinstance(run.value(source), list):
         return f"A dict holds each key once, so of these {given} items it keeps only {kept}."
     return None
 
