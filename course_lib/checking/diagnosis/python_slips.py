@@ -307,13 +307,15 @@ def own_error_caught(run: Run, node: Any) -> str | None:
 
 
 def repeated_keys(run: Run, node: Any) -> str | None:
-    if isinstance(node, ast.DictComp) and not node.generators[0].ifs and len(node.generators) == 1:
-        source = node.generators[0].iter
-    elif called(node) == "dict" and len(node.args) == 1:
-        source = node.args[0]
-    else:
-        return None
-    if called(source) in ("zip", "enumerate"):
+    """Of pairs only: where the value follows from the key, nothing is lost."""
+    match node:
+        case ast.DictComp(generators=[ast.comprehension(target=ast.Tuple(), iter=source, ifs=[])]):
+            pass
+        case ast.Call(func=ast.Name(id="dict"), args=[source]):
+            pass
+        case _:
+            return None
+    if isinstance(source, ast.Call) and called(source) in ("zip", "enumerate"):
         source = source.args[0]
     given, kept = len(run.value(source)), len(run.value(node))
     if kept < given and isinstance(source, ast.Name) and isinstance(run.value(source), list):
