@@ -11,18 +11,13 @@ import torch
 
 from course_lib.checking.compare import Difference, first_difference, same
 from course_lib.checking.errors import explain_error
-from course_lib.checking.everyday_errors import CHANGED_ADVICE
+from course_lib.checking.everyday_errors import CHANGED_ADVICE, DEVICE_ADVICE
 from course_lib.checking.exercise import Exercise, Inputs, Trial, Wrong
 from course_lib.checking.guard import Endless, Guard, Limits, seed_generators
 from course_lib.checking.nested import rebuild, tensors_in
 from course_lib.checking.render import lines_of, side_by_side, table
 from course_lib.checking.second_device import second_device
 from course_lib.checking.symptoms import describe
-
-_STAYED_BEHIND = (
-    "A new tensor starts on the CPU unless you say otherwise: pass `device=` and take the device "
-    "from an input."
-)
 
 
 @dataclass(frozen=True)
@@ -135,7 +130,7 @@ def _attempt_on_device(
         return replace(result, wrong=Wrong("input-changed", headline, CHANGED_ADVICE))
     if stayed_behind:
         headline = "with a GPU in use, a tensor in your result is on the CPU."
-        return replace(result, wrong=Wrong("device", headline, _STAYED_BEHIND))
+        return replace(result, wrong=Wrong("device", headline, DEVICE_ADVICE))
     return result
 
 

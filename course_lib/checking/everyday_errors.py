@@ -7,8 +7,8 @@ import re
 from dataclasses import dataclass
 
 DEVICE_ADVICE = (
-    "Tensors on two devices have met. A new tensor starts on the CPU unless you say otherwise: "
-    "pass `device=` and take the device from an input."
+    "A new tensor starts on the CPU unless you say otherwise: pass `device=` and take the device "
+    "from an input."
 )
 CHANGED_ADVICE = (
     "The caller still needs it: a Dataset hands out the same objects in the next epoch. Look for "
@@ -33,7 +33,11 @@ _DEVICES_AND_GRADIENTS = [
         "`.cpu()` first.",
         "device",
     ),
-    EverydayError("same device|cpu or on the same", DEVICE_ADVICE, "device"),
+    EverydayError(
+        "same device|cpu or on the same",
+        f"Tensors on two devices have met. {DEVICE_ADVICE}",
+        "device",
+    ),
     EverydayError(
         "'lengths' argument should be a 1D CPU",
         "The lengths must be one int64 vector on the CPU, even when the data is on a GPU.",

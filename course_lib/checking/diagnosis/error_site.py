@@ -52,17 +52,10 @@ def _is_telling(name: str, value: Any) -> bool:
 
 
 def _operands(run: Run, place: Place) -> Iterator[tuple[str, Any]]:
-    def below(node: ast.AST) -> Iterator[tuple[str, Any]]:
-        for child in ast.iter_child_nodes(node):
-            is_a_method = isinstance(child, ast.Attribute) and child is getattr(node, "func", None)
-            if isinstance(child, ast.expr) and child in run.values and not is_a_method:
-                yield cut(ast.unparse(child), 36), run.value(child)
-            else:
-                yield from below(child)
-
     for node in run.owners:
         if isinstance(node, ast.expr) and run.place_of(node) == place and place.columns:
-            yield from below(node)
+            for operand, value in run.operands(node):
+                yield cut(ast.unparse(operand), 36), value
             parent = run.parents[node]
             if isinstance(parent, ast.Assign) and node is not parent.value:
                 yield cut(ast.unparse(parent.value), 36), run.value(parent.value)

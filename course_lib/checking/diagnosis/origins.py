@@ -1,7 +1,7 @@
 """Where what is wrong with a result first appeared: a nan, a dtype or a cut graph, say."""
 
 import ast
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -15,18 +15,10 @@ from course_lib.checking.nested import rebuild, tensors_in
 from course_lib.checking.render import dtype_name
 
 
-def _operands(run: Run, node: ast.AST) -> Iterator[Any]:
-    for child in ast.iter_child_nodes(node):
-        is_method = isinstance(child, ast.Attribute) and child is getattr(node, "func", None)
-        if child in run.values and not is_method:
-            yield run.value(child)
-        else:
-            yield from _operands(run, child)
-
-
 def _is_made_here(run: Run, node: ast.AST, has_it: Callable[[Any], bool]) -> bool:
     is_operation = isinstance(node, ast.Call | ast.BinOp | ast.UnaryOp | ast.Attribute)
-    return is_operation and has_it(run.value(node)) and not any(map(has_it, _operands(run, node)))
+    inherited = (has_it(operand) for _, operand in run.operands(node))
+    return is_operation and has_it(run.value(node)) and not any(inherited)
 
 
 def _has_nan(value: Any) -> bool:
@@ -98,7 +90,7 @@ def _cut_graph(run: Run, node: Any) -> str | None:
     )
     name = getattr(getattr(node, "func", node), "attr", "")
     cuts = name in ("item", "detach", "tolist", "tensor", "data", "numpy", "Tensor")
-    had_gradient = any(map(_has_gradient, _operands(run, node)))
+    had_gradient = any(_has_gradient(operand) for _, operand in run.operands(node))
     if cuts and is_number and had_gradient and not _has_gradient(value):
         return f"{quoted(node)} keeps the values and cuts them from the graph."
     return None

@@ -44,6 +44,15 @@ class Run:
             node = self.parents[node]
             yield node
 
+    def operands(self, node: ast.AST) -> Iterator[tuple[ast.AST, Any]]:
+        """The values that went into it. Of a method, that is the object that it is called on."""
+        for child in ast.iter_child_nodes(node):
+            is_method = isinstance(child, ast.Attribute) and child is getattr(node, "func", None)
+            if child in self.values and not is_method:
+                yield child, self.values[child]
+            else:
+                yield from self.operands(child)
+
     def has_reached(self, node: ast.AST) -> bool:
         return any(inner in self.values for inner in ast.walk(node))
 
