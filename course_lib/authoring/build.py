@@ -13,16 +13,18 @@ from nbclient import NotebookClient
 from nbclient.exceptions import CellExecutionError
 
 from course_lib.authoring.source import SourceError, notebooks_from
+from course_lib.course.lesson_files import number_of
 from course_lib.course.saved_notebooks import read_notebook, retire
 from course_lib.display.output import WIDGET_VIEW
 from course_lib.exercises import lessons
 
 
 def sources(root: Path, numbers: Sequence[str] = ()) -> list[Path]:
-    found = {path.name[:2]: path for path in sorted(root.glob("solutions/source/[0-9][0-9]_*.py"))}
+    paths = sorted(root.glob("solutions/source/[0-9][0-9]*.py"))
+    found = {number_of(path.name): path for path in paths}
     if not found:
         raise SourceError(f"There are no lesson sources in {root / 'solutions' / 'source'}.")
-    wanted = [number[:2].zfill(2) for number in numbers] or list(found)
+    wanted = [number_of(number).zfill(2) for number in numbers] or list(found)
     for number in wanted:
         if number not in found:
             raise SourceError(f"There is no lesson {number}. The lessons are {', '.join(found)}.")
@@ -32,7 +34,7 @@ def sources(root: Path, numbers: Sequence[str] = ()) -> list[Path]:
 
 
 def _targets(root: Path, source: Path) -> Iterator[tuple[Path, Any]]:
-    exercises = {exercise.id: exercise for exercise in lessons()[source.name[:2]].exercises}
+    exercises = {exercise.id: exercise for exercise in lessons()[number_of(source.name)].exercises}
     for folder, notebook in zip(("notebooks", "solutions"), notebooks_from(source, exercises)):
         yield root / folder / f"{source.stem}.ipynb", notebook
 
@@ -67,7 +69,7 @@ def build(root: Path, numbers: Sequence[str] = (), force: bool = False) -> Itera
             continue
         path, blank = targets[0]
         if path.is_file():  # Learners' copies hold the cells that are about to go.
-            retire(root, source.name[:2], read_notebook(path)["cells"], blank.cells)
+            retire(root, number_of(source.name), read_notebook(path)["cells"], blank.cells)
         # Written before they are run, because `solution` reads its answers from that file.
         for path, notebook in targets:
             _write(path, notebook)

@@ -17,6 +17,7 @@ from course_lib.course.lesson_files import (
     ROOT,
     code_cells,
     lesson_file,
+    number_of,
     run_with_imports,
 )
 from course_lib.course.saved_notebooks import retired_cells
@@ -38,7 +39,7 @@ class Assignment:
 
     def exercises(self) -> list[Exercise]:
         if self.checks_file is None:
-            return list(lessons()[self.name[:2]].exercises)
+            return list(lessons()[number_of(self.name)].exercises)
         if not self.worked:  # as a student has it
             return handout_exercises(Path(self.checks_file))
         return [

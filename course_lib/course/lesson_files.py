@@ -20,6 +20,11 @@ def is_ours(folder: Path) -> bool:
     return folder.resolve() in (NOTEBOOKS, SOLUTIONS)
 
 
+def number_of(name: str) -> str:
+    """A lesson's number, such as "06" or "00a", from the name of its file."""
+    return name.partition("_")[0]
+
+
 @dataclass(frozen=True)
 class Outline:
     """What can be known of a lesson without importing torch."""
@@ -34,12 +39,12 @@ class Outline:
 @cache
 def outlines() -> list[Outline]:
     found = []
-    for path in sorted(NOTEBOOKS.glob("[0-9][0-9]_*.ipynb")):
+    for path in sorted(NOTEBOOKS.glob("[0-9][0-9]*.ipynb")):
         notebook = json.loads(path.read_bytes())
         cells, edition = notebook["cells"], notebook["metadata"]["workbook"].get("edition", "")
         title = "".join(cells[0]["source"]).partition("\n")[0].lstrip("# ").replace("`", "")
         ids = [c["id"].removeprefix("check-") for c in cells if c["id"].startswith("check-")]
-        found.append(Outline(path.name[:2], path.name, title, tuple(ids), edition))
+        found.append(Outline(number_of(path.name), path.name, title, tuple(ids), edition))
     return found
 
 

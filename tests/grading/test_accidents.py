@@ -175,7 +175,7 @@ def test_every_lesson_is_graded_solved_and_untouched(tmp_path):
     }
     grade(write(tmp_path / "in", files), tmp_path / "out")
     rows = table(tmp_path / "out" / "grades.csv")
-    assert [row["lesson"][:2] for row in rows] == 2 * list(lessons())
+    assert [row["lesson"].partition("_")[0] for row in rows] == 2 * list(lessons())
     for row in rows:
         assert row["score"] == (row["max_score"] if row["student"] == "done" else "0"), row
 

@@ -11,7 +11,7 @@ HANDOUTS = load_handouts()
 
 @pytest.mark.parametrize("handout", HANDOUTS, ids=lambda handout: handout.name)
 def test_a_solved_lesson_is_recognised_and_runs_none_of_its_demonstrations(handout):
-    solved = read_notebook(as_bytes(notebook(handout.name[:2])))
+    solved = read_notebook(as_bytes(notebook(handout.name.partition("_")[0])))
     assert recognise(solved, HANDOUTS) == ([handout], "")
     answers = "\n".join(cell.source for cell in solved.cells if cell.id.startswith("answer-"))
     steps = [step for step in plan(solved, handout) if not isinstance(step, Check)]

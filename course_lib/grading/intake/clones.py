@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from course_lib.course.lesson_files import SOLUTIONS, code_cells, outlines
+from course_lib.course.lesson_files import SOLUTIONS, code_cells, number_of, outlines
 from course_lib.grading.intake.contents import Catalogue
 from course_lib.grading.intake.files import File, Parts
 
@@ -46,5 +46,5 @@ def _has_our_answers(file: File, catalogue: Catalogue) -> bool:
     if not lessons:
         return False
     cells = dict(catalogue.store.notebook(file.stamp).cells)
-    worked = code_cells(SOLUTIONS, lessons[0].name[:2])
+    worked = code_cells(SOLUTIONS, number_of(lessons[0].name))
     return all(cells.get(name) == worked[name] for name in worked if name.startswith("answer-"))
