@@ -365,7 +365,7 @@ TOKEN_COLLATE = Exercise(
         ),
         Mistake(
             "labels-from-ids",
-            "A real token equals pad_id, and you wiped its label. Only the cells that you add "
+            "A real token equals pad_id, and you wiped its label. Only the positions that you add "
             "should get -100.",
             gives=_changing(
                 _tagged,
@@ -413,7 +413,7 @@ def _seq2seq_cases(rng: Random) -> Iterator[Inputs]:
     yield {"pairs": [longer_source, short, short], "tokenizer": usual}
     yield {"pairs": [longer_target], "tokenizer": usual}
     yield {"pairs": [short, longer_source], "tokenizer": pads_with_eos}
-    # Real tokens with the ids 0 and 1, which look like filler.
+    # Real tokens with the ids 0 and 1, which look like padding.
     yield {"pairs": [short, ("No [PAD] ☃.", "不[PAD]☃。")], "tokenizer": pads_with_eos}
     yield {"pairs": rng.sample(_pairs(), 4), "tokenizer": usual}
     yield {"pairs": [short, ("No. " * 260, "不。" * 270)], "tokenizer": usual}
@@ -482,7 +482,7 @@ SEQ2SEQ_BATCH = Exercise(
     ],
     hints=(
         "The sources and the targets are both ragged. Do they need the same width, or the same "
-        "filler?",
+        "padding value?",
         "Tokenize each pair into one feature, without padding. Then hand the list to the collator "
         "that gives labels a width of their own.",
         "`tokenizer(source, text_target=target)` makes a feature, and "
@@ -694,12 +694,12 @@ _SHARED_DRAWS = (
     (
         "same-every-row",
         "every row drops the same positions.",
-        "One draw is shared by a whole column. Draw a number for every cell, [B, T].",
+        "One draw is shared by a whole column. Draw a number for every token, [B, T].",
     ),
     (
         "whole-rows",
         "each row is dropped whole or not at all.",
-        "One draw is shared by a whole row. Draw a number for every cell, [B, T].",
+        "One draw is shared by a whole row. Draw a number for every token, [B, T].",
     ),
 )
 
@@ -752,7 +752,7 @@ TOKEN_DROPOUT = Exercise(
     run=_use_dropout,
     parameters=("tokenizer", "p"),
     hints=(
-        "Two things must both be true of a cell before it becomes [UNK]. What are they?",
+        "Two things must both be true of a token before it becomes [UNK]. What are they?",
         "Pad first. Then make two bool tensors in the shape of the ids: one that is True with "
         "probability p, and one that is True at special tokens. Combine them, and overwrite.",
         "`torch.rand(ids.shape) < p` is the first, and `torch.isin(ids, torch.tensor(...))` the "
@@ -795,7 +795,7 @@ LESSON = Lesson(
             "We train and score a tagger with its tags padded with 0. Against the same run with "
             "-100, what accuracy will it report?",
             {
-                "Higher": "The padded cells are now scored, and they are very easy to get right.",
+                "Higher": "The padding is now scored, and it is very easy to get right.",
                 "About the same": "On the real words, yes. But the score now counts padding too.",
                 "Lower": "That would at least give the bug away. But padding is easy to tag.",
             },
@@ -843,7 +843,7 @@ LESSON = Lesson(
                 "sample's result should not depend on its batch.",
                 "The collator truncates long rows": "None of these collators cuts a row.",
                 "Padded labels are being scored": "Larger batches have more padding. If its label "
-                "is a real tag, each cell is a free right answer.",
+                "is a real tag, each padded position is a free right answer.",
             },
             right="Padded labels are being scored",
         ),

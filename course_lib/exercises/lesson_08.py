@@ -54,9 +54,9 @@ def _odd_cases(rng: Random) -> Iterator[Inputs]:
         [x(1), {"z": x(1)["x"]}, x(1)],
         [x(1) | y, y | x(1), x(1) | y],
         [x(1) | y, x(1) | {"y": ints([1])}, x(1) | y],
-        [x(1, 2), x(2, 1), x(1, 3), x(1, 2), x(2)],  # the usual form need not be a majority
+        [x(1, 2), x(2, 1), x(1, 3), x(1, 2), x(2)],  # the usual schema need not be a majority
         [x(1), {}, x(1), {"x": x(1)["x"].double()}],
-        # The commonest shape and the commonest dtype need not make the commonest form.
+        # The commonest shape and the commonest dtype need not make the commonest schema.
         [x(1), x(1), {"x": ints([1, 2])}, {"x": ints([1, 2, 3])}, {"x": ints([1, 2, 3, 4])}],
         [x(1), {"x": ints([1]).int()}, x(1)],  # another dtype of the same size
         [x(1) | y, x(2) | y, x(1) | y],
@@ -96,42 +96,42 @@ ODD_SAMPLES = Exercise(
         Mistake(
             "first-is-usual",
             "You measure every sample against the first, as torch does. When the first is the odd "
-            "one, that blames all the others. Count the forms.",
+            "one, that blames all the others. Count the schemas.",
             gives=partial(_odd, by_first=True),
         ),
         Mistake(
             "dtype-ignored",
             "These samples differ only in dtype. That is the fault that stacks without an error, "
-            "so the form has to include it.",
+            "so the schema has to include it.",
             gives=partial(_odd, form=lambda sample: {k: v.shape for k, v in sample.items()}),
         ),
         Mistake(
             "keys-ignored",
-            "These samples differ in their keys, and collate looks fields up by name. The form has "
-            "to include the keys.",
+            "These samples differ in their keys, and collate looks fields up by name. The schema "
+            "has to include the keys.",
             when=lambda t: t.got == [] and len({frozenset(s) for s in t.inputs["samples"]}) > 1,
         ),
         Mistake(
             "key-order",
-            "The same keys in another order are the same form: collate looks fields up by name. "
+            "The same keys in another order are the same schema: collate looks fields up by name. "
             "Sort them, or use a set.",
             gives=partial(_odd, form=lambda sample: list(_form(sample).items())),
         ),
         Mistake(
             "none-mishandled",
             "Lists without None came out right. None is always odd, however many there are. It has "
-            "no vote on the usual form, and it still takes up an index.",
+            "no vote on the usual schema, and it still takes up an index.",
             when=lambda t: None in t.inputs["samples"] and t.got == sorted(t.got),
         ),
         Mistake(
             "none-read",
             "That line met a None. If it is a sample, it has no fields: deal with it before you "
-            "take its form. If not, look for a call that returns nothing, as `.sort()` does.",
+            "take its schema. If not, look for a call that returns nothing, as `.sort()` does.",
             raises="'NoneType' object",
         ),
         Mistake(
             "unhashable",
-            "Counter and set need things that cannot change. Make the form a tuple or a frozenset.",
+            "Counter and set need hashable values. Make the schema a tuple or a frozenset.",
             raises="unhashable",
         ),
     ],
@@ -139,7 +139,7 @@ ODD_SAMPLES = Exercise(
         "If sample 0 might be the odd one, how can you tell what is usual?",
         "Turn each dict into a value that can be compared and counted: its (key, shape, dtype) "
         "triples, in no order. Find the commonest, then list the indices that differ.",
-        "A `frozenset` of triples can be counted, and `Counter(forms).most_common()` puts the "
+        "A `frozenset` of triples can be counted, and `Counter(schemas).most_common()` puts the "
         "commonest first.",
     ),
 )
@@ -346,7 +346,7 @@ FAILING_FIELDS = Exercise(
         ),
         Mistake(
             "one-sample",
-            "A ragged field is fine in any one feature, and fails only in company. Give collate "
+            "A ragged field is fine in any one feature, and fails only beside others. Give collate "
             "all the features together.",
             gives=lambda features, collate: _failing(features[:1], collate),
         ),
@@ -555,16 +555,16 @@ def _suspects() -> Iterator[_Suspect]:
     )
     yield from group(
         "padding",
-        "Any label but -100 counts in the loss. Look at every cell where the mask is 0.",
+        "Any label but -100 counts in the loss. Look at every position where the mask is 0.",
         {
             "pads labels with 0": _with(labels=_zero_labels),
-            "gives the last padded cell a label": _one_cell("labels", -1, -1),
-            "gives one padded cell of the first row a label": _one_cell("labels", 0, 2),
+            "gives the last padded position a label": _one_cell("labels", -1, -1),
+            "gives one padded position of the first row a label": _one_cell("labels", 0, 2),
         },
     )
     yield from group(
         "rows",
-        "Take the cells where the mask is 1, and compare both the ids and the labels with the "
+        "Take the positions where the mask is 1, and compare both the ids and the labels with the "
         "sample's, row by row and value by value.",
         {
             "masks every id that is 0": _with(attention_mask=lambda b: b["input_ids"].ne(0).long()),
@@ -591,7 +591,7 @@ def _suspects() -> Iterator[_Suspect]:
     yield from group(
         "ok",
         "The side, the width and any other fields are the collator's own choice. Let the mask "
-        "pick out the real cells.",
+        "pick out the real positions.",
         {
             "pads on the left": partial(_sound, side="left"),
             "pads further than the longest row": partial(_sound, spare=2),
@@ -601,12 +601,12 @@ def _suspects() -> Iterator[_Suspect]:
     )
     yield from group(
         "padding",
-        "Padding can be on either side of any row. Look at every cell where the mask is 0.",
+        "Padding can be on either side of any row. Look at every position where the mask is 0.",
         {
-            "pads on the left, and gives the first cell a label": _one_cell(
+            "pads on the left, and gives the first position a label": _one_cell(
                 "labels", 0, 0, side="left"
             ),
-            "pads further, and gives a cell of the longest row a label": _one_cell(
+            "pads further, and gives a position of the longest row a label": _one_cell(
                 "labels", 1, -1, spare=1
             ),
         },
@@ -727,7 +727,7 @@ VALIDATE_COLLATOR = Exercise(
     mistakes=[
         Mistake(
             "trusts-the-batch",
-            "A validator has to survive any batch, sound or broken. What does that line take for "
+            "A validator has to survive any batch, correct or broken. What does that line take for "
             "granted? Test the promises in order, so that each can rely on those before it.",
             raises="^KeyError|^IndexError|tuple indices|'(tuple|list|NoneType)' object ",
         ),
@@ -736,7 +736,7 @@ VALIDATE_COLLATOR = Exercise(
         "How would you get sample 1 back out of the batch? And how would you know that `collate` "
         "had changed a sample, if you gave it your only copy?",
         "Collate a deep copy. Then write one `if` for each promise, in order, and return at the "
-        "first that fails. A row of the mask picks the real cells from that row of a field.",
+        "first that fails. A row of the mask picks the real positions from that row of a field.",
         "`copy.deepcopy`, `isinstance(batch, Mapping)`, `torch.is_tensor(batch.get(key))` and "
         "`ids[row][mask[row] == 1].tolist()`.",
     ),
@@ -786,12 +786,12 @@ LESSON = Lesson(
             {
                 "Set `batch_size=1`": "The error goes, since one sample always agrees with itself. "
                 "The odd sample stays.",
-                "Survey the samples' forms": "It needs no loader, and gives the index of every odd "
-                "sample at once.",
+                "Compare every sample's schema": "It needs no loader, and gives the index of "
+                "every odd sample at once.",
                 "Catch the error and skip the batch": "That throws away good samples, and hides "
                 "every later fault too.",
             },
-            right="Survey the samples' forms",
+            right="Compare every sample's schema",
         ),
         Question(
             'Your collator works by hand, but in `Trainer` it raises `KeyError: "text"`. Why?',

@@ -7,7 +7,7 @@
 #
 # Each collator pads some fields, renames others, and has things that it quietly gets wrong. You
 # will learn which to choose, train a tagger with `Trainer`, and write collators of your own. Allow
-# about an hour. The last exercise is a stretch.
+# about two and a half hours, with a place to stop after section 4. The last exercise is a stretch.
 
 # %% tags=["nbval-ignore-output"]
 import tempfile
@@ -31,7 +31,7 @@ device = pick_device()
 print("device:", device)
 
 # %% [markdown]
-# ## 1. The default collator (5 minutes)
+# ## 1. The default collator (10 minutes)
 #
 # Here are two book reviews, each with a rating out of five. We give them to the simplest
 # collator, `default_data_collator`.
@@ -61,14 +61,11 @@ assert default_data_collator(reviews)["labels"].tolist() == [4, 2]
 
 # %%
 def outcome(collate, samples):
-    """The shape of each field of the batch, or the gist of the error."""
+    """The shape of each field of the batch, or the error."""
     try:
         batch = collate(samples)
-    except KeyError as error:
-        return f"KeyError: {error}"
     except Exception as error:
-        name, advice = type(error).__name__, "activate truncation and/or padding"
-        return f'{name}: "{advice}"' if advice in str(error) else name
+        return f"{type(error).__name__}: {error}"
     return {key: list(value.shape) for key, value in batch.items() if value is not None}
 
 
@@ -79,7 +76,7 @@ print("weight in the second only:", outcome(default_data_collator, [plain, weigh
 print("rows of two lengths:      ", outcome(default_data_collator, [plain, {"input_ids": [7]}]))
 
 # %% [markdown]
-# ## 2. What a collator takes (10 minutes)
+# ## 2. What a collator takes (15 minutes)
 #
 # A **tokenizer** turns text into ids. This one is built like BERT's, so it adds two **special
 # tokens**, which stand for no text: `[CLS]` at the start and `[SEP]` at the end. Hugging Face calls
@@ -98,7 +95,7 @@ print(tokenizer.convert_ids_to_tokens(feature["input_ids"]))
 # as in `dataset[:2]`. Here are both layouts, given to the four collators that we will use most. The
 # columns come twice: as a plain dict, and just as the tokenizer returns them.
 
-# %%
+# %% tags=["nbval-ignore-output"]
 texts = ["It was late.", "It was dark."]
 layouts = {
     "a list of features": [tokenizer(text) for text in texts],
@@ -115,12 +112,17 @@ for layout, given in layouts.items():
     print(layout)
     for name, collator in collators.items():
         result = outcome(collator, given)
-        failure = result if result == "KeyError: 0" else "raises"
-        print(f"    {name:8}", "works" if isinstance(result, dict) else failure)
+        print(f"    {name:8}", "works" if isinstance(result, dict) else result)
+        assert isinstance(result, dict) == (layout == "a list of features" or name == "padding")
+
+assert outcome(default_data_collator, layouts["a dict of columns"]) == "KeyError: 0"
+assert outcome(default_data_collator, layouts["tokenizer(texts)"]).startswith("TypeError: vars()")
+assert "tokenizers.Encoding" in outcome(collators["tokens"], layouts["tokenizer(texts)"])
 
 # %% [markdown]
 # Columns work with one collator, by luck. If you meet `KeyError: 0`, a collator has looked for
-# sample 0 in a dict of columns.
+# sample 0 in a dict of columns. A `TypeError` about `vars()` or a `tokenizers.Encoding` is the same
+# mistake, made with the tokenizer's own result.
 #
 # The tokenizer is also the place to shorten a long text. It knows that the last token is special,
 # and a slice does not.
@@ -163,11 +165,12 @@ def text_features(texts, labels, tokenizer, max_length):
 
 
 # %% [markdown]
-# ## 3. `DataCollatorWithPadding` (10 minutes)
+# ## 3. `DataCollatorWithPadding` (20 minutes)
 #
 # This is the collator for one label a text. It asks the tokenizer for the pad id and the side, and
-# pads to the longest row of each batch. Here it is on the sentences of lesson 06, made into
-# features by your function if it passes, and by the worked one until then.
+# pads to the longest row of each batch, which is called **dynamic padding**. Here it is on the
+# sentences of lesson 06, made into features by your function if it passes, and by the worked one
+# until then.
 
 # %%
 sentences = data.author_sentences()
@@ -194,7 +197,7 @@ for made in (batch, default_data_collator(reviews)):
 ragged = [{"input_ids": [5, 8, 3]}, {"input_ids": [7, 9, 6, 4, 3]}]
 predict("collator-max-length")
 
-# %%
+# %% tags=["nbval-ignore-output"]
 settings = [
     dict(padding=True),  # the default; "longest" means the same
     dict(padding=True, pad_to_multiple_of=8),
@@ -203,10 +206,17 @@ settings = [
     dict(padding="max_length", max_length=4),
     dict(padding=False),
 ]
-with warnings.catch_warnings(action="ignore"):  # the third warns that max_length is ignored
-    for options in settings:
+results = []
+for options in settings:
+    with warnings.catch_warnings(record=True, action="always") as caught:
         result = outcome(DataCollatorWithPadding(tokenizer, **options), ragged)
-        print(f"{options!s:44}", result["input_ids"] if isinstance(result, dict) else result)
+    results.append(result["input_ids"] if isinstance(result, dict) else result)
+    print(f"{options}\n    {results[-1]}")
+    for warning in caught:
+        print(f"    {warning.category.__name__}: {warning.message}")
+
+assert results[:4] == [[2, 5], [2, 8], [2, 5], [2, 7]]
+assert all(result.startswith("ValueError: Unable to create tensor") for result in results[4:])
 
 # %% [markdown]
 # **This collator never truncates.** With `padding=True` it ignores `max_length`. With
@@ -222,12 +232,17 @@ outcome(DataCollatorWithPadding(tokenizer, padding="max_length", max_length=4), 
 # use `"tf"`, which is gone. The work is done by `tokenizer.pad`, and if you call that yourself,
 # note that it gives lists unless you ask.
 
-# %%
+# %% tags=["nbval-ignore-output"]
 print("tokenizer.pad:", type(tokenizer.pad(ragged)["input_ids"]).__name__)
+assert isinstance(tokenizer.pad(ragged)["input_ids"], list)
+
 for kind in ("pt", "np"):
     ids = DataCollatorWithPadding(tokenizer, return_tensors=kind)(ragged)["input_ids"]
     print(f"{kind!r:14}", type(ids).__name__)
-print(f"{'tf'!r:14}", outcome(DataCollatorWithPadding(tokenizer, return_tensors="tf"), ragged))
+
+result = outcome(DataCollatorWithPadding(tokenizer, return_tensors="tf"), ragged)
+print(f"{'tf'!r:14}", result)
+assert result.startswith("ValueError: tf is not a valid TensorType")
 
 # %% [markdown]
 # ### Exercise: `padding-collator`
@@ -263,10 +278,11 @@ for name, collator in {"longest": collators["padding"], "in eights": in_eights}.
     print(f"{name:9}  widths:", [batch["input_ids"].shape[1] for batch in loader])
 
 # %% [markdown]
-# ## 4. A label for every token (10 minutes)
+# ## 4. A label for every token (25 minutes)
 #
-# A **tagger** labels each word. In these questions about the weather, the tags mark places, times
-# and kinds of weather. Tag 0 is for all the other words.
+# A **tagger** labels each word, a task that Hugging Face calls **token classification**. In these
+# questions about the weather, the tags mark places, times and kinds of weather. Tag 0 is for all
+# the other words.
 #
 # The tokenizer may split a word into pieces, and starts the later ones with `##`. We give the tag
 # to the first piece. The other pieces and the special tokens get -100, so that the loss skips them
@@ -296,18 +312,21 @@ three_tagged[0]
 # Now the labels are ragged too, and `DataCollatorWithPadding` pads only the fields that a tokenizer
 # makes. Its error is worth knowing, because quite different faults all end in it.
 
-# %%
+# %% tags=["nbval-ignore-output"]
 faults = {
     "ragged labels": three_tagged,
     "text left in": reviews,
     "label is a string": [{"input_ids": [5, 8, 3], "label": "Austen"}],
 }
 for fault, given in faults.items():
-    print(f"{fault:18}", outcome(DataCollatorWithPadding(tokenizer, padding=True), given))
+    result = outcome(DataCollatorWithPadding(tokenizer, padding=True), given)
+    print(f"{fault}\n    {result}")
+    assert "activate truncation and/or padding" in result
 
 # %% [markdown]
-# Padding is already on, so that advice mends none of them. Text must be taken out, and a string
-# label must become an id. Ragged labels need a collator that pads them, which you can write.
+# Padding is already on, so that advice mends none of them. The useful part is the name of the
+# field, in backticks near the end. Text must be taken out, and a string label must become an id.
+# Ragged labels need a collator that pads them, which you can write.
 #
 # ### Exercise: `token-collate`
 #
@@ -364,7 +383,7 @@ show_batch(collators["tokens"](three_tagged), tokens=tokenizer)
 
 # %% [markdown]
 # Look at the first row. `##is`, the second piece of "paris", has a 1 in the mask and no label. The
-# model reads it, but is not marked on it. So neither field can be made from the other.
+# model reads it, but is not scored on it. So neither field can be made from the other.
 #
 # The library's collator trusts your labels. If there are too few, say one for each word, it fills
 # the gap with -100 and every later tag sits on the wrong token. If they are floats, it cuts them to
@@ -379,7 +398,10 @@ print("floats:         ", collators["tokens"](scores)["labels"].tolist())
 print("floats, seq2seq:", collators["seq2seq"](scores)["labels"].tolist())
 
 # %% [markdown]
-# ## 5. `Trainer`, and what -100 is worth (10 minutes)
+# **A good place to stop.** You can batch one label a text, and one label a token. The rest trains
+# with `Trainer`, and covers translation, masked language modelling and collators of your own.
+#
+# ## 5. `Trainer`, and what -100 is worth (15 minutes)
 #
 # Many hand-written collators pad the tags with 0, as they do the ids. But 0 is a real tag. We can
 # make that mistake on purpose, with `label_pad_token_id`.
@@ -460,11 +482,11 @@ def train(collator):
 
 
 # %% tags=["nbval-ignore-output"]
-sound, buggy = train(collators["tokens"]), train(pads_with_zero)
+proper, buggy = train(collators["tokens"]), train(pads_with_zero)
 
 plot_curves(
     {
-        "-100: reported and true": sound["true"],
+        "-100: reported and true": proper["true"],
         "0: reported": buggy["reported"],
         "0: true": buggy["true"],
     },
@@ -472,22 +494,22 @@ plot_curves(
     xlabel="epoch",
     ylabel="held-out accuracy",
 )
-for name, run in {"-100": sound, "0": buggy}.items():
+for name, run in {"-100": proper, "0": buggy}.items():
     reported, true, loss = (values[-1] for values in run.values())
     print(f"padded with {name:>4}: reported {reported:.0%}, true {true:.0%}, loss {loss:.2f}")
 
-assert sound["reported"] == sound["true"]
-assert buggy["true"][0] < sound["true"][0] - 0.03
-assert abs(buggy["true"][-1] - sound["true"][-1]) < 0.06
-assert buggy["reported"][-1] > buggy["true"][-1] + 0.03 and buggy["loss"][-1] < sound["loss"][-1]
+assert proper["reported"] == proper["true"]
+assert buggy["true"][0] < proper["true"][0] - 0.03
+assert abs(buggy["true"][-1] - proper["true"][-1]) < 0.06
+assert buggy["reported"][-1] > buggy["true"][-1] + 0.03 and buggy["loss"][-1] < proper["loss"][-1]
 
 # %% [markdown]
 # The damage to the model is small. It starts more slowly, and then it catches up, because "padding
 # gets tag 0" is an easy rule to learn.
 #
-# The damage is to your numbers. Each padded cell is a free right answer, so the buggy run reports
-# a higher accuracy and a lower loss, with no better model behind them. Compare the two logs and you
-# would keep the bug. And the more padding there is, the more free answers there are:
+# The damage is to your numbers. Each padded position is a free right answer, so the buggy run
+# reports a higher accuracy and a lower loss, with no better model behind them. Compare the two logs
+# and you would keep the bug. And the more padding there is, the more free answers there are:
 
 # %%
 for size in (1, 8, len(held_out)):
@@ -496,7 +518,7 @@ for size in (1, 8, len(held_out)):
     print(f"batch size {size:2}: {1 - is_word.sum() / counted:.0%} of the labels are padding")
 
 # %% [markdown]
-# ## 6. Labels with a length of their own (5 minutes)
+# ## 6. Labels with a length of their own (15 minutes)
 #
 # In translation the labels are the ids of another sentence, the **target**, and its length has
 # nothing to do with that of the **source**. Such tasks are called sequence to sequence, or seq2seq.
@@ -561,7 +583,7 @@ show_batch(
 )
 
 # %% [markdown]
-# ## 7. Collators that do more than pad (15 minutes)
+# ## 7. Collators that do more than pad (35 minutes)
 #
 # BERT was trained by hiding some tokens and asking for them back, which is called **masked language
 # modelling**. The samples have no labels at all: `DataCollatorForLanguageModeling` makes them. Most
@@ -666,8 +688,8 @@ print(with_words["labels"])
 # independently of the others and afresh in every call. An ordinary token is one that is not in
 # `tokenizer.all_special_ids`, a list that includes the pad id. Leave the features unchanged.
 #
-# Any source of randomness will do. The check tests properties, with margins too wide for bad luck
-# to fail you.
+# You will need to combine bool masks, which the [warm-up](00a_warm_up.ipynb) covers. Any source of
+# randomness will do. The check tests properties, with margins too wide for bad luck to fail you.
 #
 # ```python
 # # [UNK] is 1.
@@ -773,7 +795,7 @@ quiz("07")
 # | choose a collator | by the labels: one a text, one a token, or a sequence of their own |
 # | pad labels | with -100, never with 0 or the pad id |
 # | keep float labels | floats in every sample, and not the token or seq2seq collator |
-# | answer "activate padding" | look for text, string labels or ragged labels |
+# | answer "Unable to create tensor" | look for text, string labels or ragged labels |
 # | keep fields, or augment | a dataclass with `__call__`, round another collator |
 #
 # In the Hugging Face docs:
@@ -781,8 +803,8 @@ quiz("07")
 # [padding and truncation](https://huggingface.co/docs/transformers/pad_truncation),
 # [Trainer](https://huggingface.co/docs/transformers/main_classes/trainer).
 #
-# That completes Part I. You can follow a sample from a `Dataset` to a model, and say what each cell
-# of its batch is for.
+# That completes Part I. You can follow a sample from a `Dataset` to a model, and say what each
+# number in its batch is for.
 #
 # Next: [08 · Debugging a batch](08_debugging.ipynb), where batches go wrong, and you trace each
 # fault to the sample, the collator or the loader.

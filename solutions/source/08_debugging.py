@@ -7,8 +7,8 @@
 # the next, so start with the first.
 #
 # You will trace each fault to its source, write a validator for the faults that raise nothing, and
-# then meet two tools that do the rounds for you. Allow about an hour. The last exercise is a
-# stretch.
+# then meet two tools that run these checks for you. Allow about two and a half hours, with a place
+# to stop after section 3. The last exercise is a stretch.
 
 # %% tags=["nbval-ignore-output"]
 import copy
@@ -61,7 +61,7 @@ try:
     for _ in DataLoader(catalogue, batch_size=32):
         finished += 1
 except RuntimeError as error:
-    print(f"after {finished} batches:\n{error}")
+    print(f"after {finished} batches:\nRuntimeError: {error}")
 predict("stack-error-entry")
 
 # %% [markdown]
@@ -78,39 +78,23 @@ for entry in range(4):
 # Here entry 0 happens to be the culprit, and entry 1 is innocent. With shuffling you could not even
 # do this sum, and the run would die somewhere else each time. And this is only one fault of four.
 #
-# ## 1. The sample (10 minutes)
+# ## 1. The sample (20 minutes)
 #
 # So put the loader aside. `dataset[i]` needs no batch and no worker, and if it raises, the
 # traceback is in your own code.
 #
-# Call a sample's keys, with the shape and dtype under each, its **form**. Default collate needs
-# every sample to have the same form, made of types that it knows. Each way to break that has its
+# Call a sample's keys, with the shape and dtype under each, its **schema**. Default collate needs
+# every sample to have the same schema, made of types that it knows. Each way to break that has its
 # own symptom, and none of them says which sample.
 
 
 # %%
-def gist(error):
-    """The telling words of an error. The rest is long, and changes between versions."""
-    phrases = [
-        "stack expects each tensor to be equal size",
-        "should be of equal size",
-        "batch must contain tensors",
-        "is not subscriptable",
-        "expected Tensor as element",
-        "Unable to create tensor",
-        "You should supply an encoding",
-        "not resizable",
-        "can't be cast",
-    ]
-    found = [phrase for phrase in phrases if phrase in str(error)]
-    return f'"{found[0]}"' if found else type(error).__name__
-
-
 def outcome(collate, samples):
+    """The error, as the last line of a traceback would show it."""
     try:
         collate(samples)
     except Exception as error:
-        return gist(error)
+        return f"{type(error).__name__}: {error}"
     return "no error"
 
 
@@ -130,7 +114,7 @@ faults = {
     "uint8 among float32": [good, catalogue[1402]],
 }
 for fault, pair in faults.items():
-    print(f"{fault:21}", outcome(default_collate, pair))
+    print(f"{fault}\n    {outcome(default_collate, pair)}")
 
 # %% [markdown]
 # The last two are the worst. One batch has lost its labels, and the other holds a picture that is
@@ -144,13 +128,14 @@ print("keys of the batch:", list(unlabelled))
 print("brightest pixel of each picture:", mixed["image"].flatten(1).amax(dim=1).tolist())
 
 # %% [markdown]
-# A survey of forms finds the quiet faults along with the loud ones.
+# Comparing the schemas of all the samples finds the quiet faults along with the loud ones.
 #
 # ### Exercise: `odd-samples`
 #
-# `samples` is a list, and each item is a dict of tensors, or `None`. Among the dicts, one form is
-# more common than any other: call that the usual form. Return a list of the indices of all other
-# samples, in rising order. `None` is always odd. The order of a dict's keys is no part of its form.
+# `samples` is a list, and each item is a dict of tensors, or `None`. Among the dicts, one schema is
+# more common than any other: call that the usual schema. Return a list of the indices of all other
+# samples, in rising order. `None` is always odd. The order of a dict's keys is no part of its
+# schema.
 #
 # ```python
 # odd_samples([{"x": torch.ones(3)}, {"x": torch.ones(2)}, None, {"x": torch.zeros(2)}])
@@ -164,13 +149,13 @@ print("brightest pixel of each picture:", mixed["image"].flatten(1).amax(dim=1).
 # %% exercise="odd-samples"
 def odd_samples(samples):
     # BEGIN ANSWER
-    forms = {
+    schemas = {
         index: frozenset((key, value.shape, value.dtype) for key, value in sample.items())
         for index, sample in enumerate(samples)
         if sample is not None
     }
-    usual = Counter(forms.values()).most_common()[0][0]
-    return [index for index in range(len(samples)) if forms.get(index) != usual]
+    usual = Counter(schemas.values()).most_common()[0][0]
+    return [index for index in range(len(samples)) if schemas.get(index) != usual]
     # END ANSWER
 
 
@@ -187,16 +172,16 @@ for index in find_odd(catalogue):
 # %% [markdown]
 # All four, in one pass. Mend such faults in the Dataset, where the sample is made: convert every
 # picture to one mode and one dtype, and leave out what has no label. For text, where lengths differ
-# by design, you would survey the number of axes in place of the shape.
+# by design, you would compare the number of axes in place of the shape.
 #
-# ## 2. Samples that are `None` (10 minutes)
+# ## 2. Samples that are `None` (20 minutes)
 #
 # A Dataset often catches the error from a broken file and returns `None`. The usual advice is to
 # drop those in the collate function. That has a hole in it: every sample of a batch may be `None`,
 # and then there is nothing left to collate.
 
 # %%
-outcome(default_collate, [])
+print(outcome(default_collate, []))
 
 # %% [markdown]
 # ### Exercise: `skip-none`
@@ -270,7 +255,7 @@ print("left out:   ", odd)
 print("batch sizes:", [len(batch["label"]) for batch in DataLoader(readable, batch_size=32)])
 
 # %% [markdown]
-# ## 3. The collator (10 minutes)
+# ## 3. The collator (20 minutes)
 #
 # When the samples look right, call the collator yourself, on a list of two or three. Choose them
 # of different lengths, or the padding is not tried at all. Here are sentences with all the columns
@@ -291,13 +276,14 @@ records = [
 ]
 padding = DataCollatorWithPadding(tokenizer)
 
-try:
-    padding(records[:3])
-except ValueError as error:
-    print(gist(error), "| in backticks:", str(error).split("`")[1])
+# %% tags=["nbval-ignore-output"]
+message = outcome(padding, records[:3])
+
+print(message)
+assert message.startswith("ValueError: Unable to create tensor") and "`author`" in message
 
 # %% [markdown]
-# The full message tells you to turn padding on, and it is on already (lesson 07). It also names the
+# The message tells you to turn padding on, and it is on already (lesson 07). It also names the
 # first field that failed, in backticks near the end, so read to the end. But it names only one, and
 # a collator of your own will name none. You can ask any collator directly: give it one field at a
 # time, beside the `input_ids` that it cannot do without.
@@ -348,7 +334,10 @@ shortest = sorted(trimmed, key=lambda record: len(record["input_ids"]))[:3]
 show_batch(padding(shortest), tokens=tokenizer)
 
 # %% [markdown]
-# ## 4. The loader: columns that vanish (10 minutes)
+# **A good place to stop.** You can trace a fault to a sample or to a field. The rest is for faults
+# that show only in `Trainer` or with workers, and for those that raise nothing.
+#
+# ## 4. The loader: columns that vanish (25 minutes)
 #
 # Sometimes the samples are right, the collator works by hand, and the run still fails. Then
 # something between the two is not as you think. Here is a collator that tokenizes its own text,
@@ -396,13 +385,19 @@ def first_batch(collate, samples, **options):
         return next(iter(trainer.get_train_dataloader()))
 
 
-print("from_text:              ", outcome(partial(first_batch, from_text), raw))
-print("DataCollatorWithPadding:", outcome(partial(first_batch, padding), raw))
+# %% tags=["nbval-ignore-output"]
+own_error = outcome(partial(first_batch, from_text), raw)
+library_error = outcome(partial(first_batch, padding), raw)
+
+print(f"from_text\n    {own_error}")
+print(f"DataCollatorWithPadding\n    {library_error}")
+assert own_error == "KeyError: 'text'"
+assert "You should supply an encoding" in library_error and "['label']" in library_error
 
 # %% [markdown]
 # The `KeyError` is for `text`, which every sample has. The second error is what you get when you
-# forget to tokenize, and it goes on to say that you gave only `label`. To see what really arrives,
-# put a **spy** in the collator's place: a function that only reports what it is given.
+# forget to tokenize, and it says that you gave only `label`. To see what really arrives, put a
+# **spy** in the collator's place: a function that only reports what it is given.
 
 
 # %%
@@ -470,7 +465,7 @@ print("you say that these go:", removed)
 _ = first_batch(spy, records[:8])
 
 # %% [markdown]
-# ## 5. The loader: errors that change in a worker (5 minutes)
+# ## 5. The loader: errors that change in a worker (15 minutes)
 #
 # The last thing to add is workers. Here are the bill lengths of two real penguins, as they might
 # come out of a JSON file. One is a whole number, so it is read as an int.
@@ -487,7 +482,7 @@ predict("mixed-dtypes-in-worker")
 # pictures from the start of the lesson.
 
 
-# %%
+# %% tags=["nbval-ignore-output"]
 def outcomes(loader):
     """What became of each batch. A loader can go on to the next one after an error."""
     results, batches = [], iter(loader)
@@ -498,17 +493,29 @@ def outcomes(loader):
         except StopIteration:
             return results
         except Exception as error:
-            results.append(gist(error))
+            results.append(f"{type(error).__name__}: {error}".strip())
 
 
 trials = {"int, float": bills, "float, int": bills[::-1], "colour, grey": catalogue[1184:1186]}
 in_pairs = [sample for pair in trials.values() for sample in pair]
 here, in_worker = (outcomes(DataLoader(in_pairs, batch_size=2, num_workers=n)) for n in (0, 1))
 
-for row in [("", "num_workers=0", "num_workers=1"), *zip(trials, here, in_worker)]:
-    print("{:14}{:46}{}".format(*row))
-assert here[0] == in_worker[1] == "no error" != in_worker[0]
-assert "not resizable" in in_worker[2]
+for trial, *results in zip(trials, here, in_worker):
+    print(trial)
+    for workers, result in enumerate(results):
+        print(f"    num_workers={workers}:", result.splitlines()[-1])
+assert here[0] == in_worker[1] == "no error" and "can't be cast" in in_worker[0]
+assert "equal size" in here[2] and "not resizable" in in_worker[2]
+
+# %% [markdown]
+# Those are the last lines. An error from a worker is much longer, because the main process raises
+# it again with the worker's traceback inside. Here is the first one whole, with the folder that
+# torch is installed in shortened to `...`. The top line says only which worker it was, so read from
+# the bottom.
+
+# %% tags=["nbval-ignore-output"]
+print(in_worker[0].replace(os.path.dirname(torch.__path__[0]), "..."))
+assert "in DataLoader worker process 0" in in_worker[0].splitlines()[0]
 
 # %% [markdown]
 # A worker has to send its batch to the main process. To save a copy, default collate first sets
@@ -518,7 +525,7 @@ assert "not resizable" in in_worker[2]
 # a message with the shapes in it.
 #
 # So `num_workers=0` is the right first move: you get the plain error, and a debugger works. But if
-# the error goes away, do not blame the workers yet. Survey the dtypes.
+# the error goes away, do not blame the workers yet. Compare the samples' dtypes.
 
 # %%
 measured = [penguin["bill_length_mm"] for penguin in data.penguins()]
@@ -531,7 +538,7 @@ print(f"of {len(lengths)} penguins, odd as read:", len(find_odd(as_read)))
 print("odd with the dtype stated:", len(find_odd(mended)))
 
 # %% [markdown]
-# ## 6. A validator for what does not raise (15 minutes)
+# ## 6. A validator for what does not raise (30 minutes)
 #
 # So far something has usually raised. A wrong collator often does not. Here are four collators for
 # a tagger, and only the first is right. They all run, and they all give the same shapes.
@@ -578,7 +585,7 @@ show_batch(longest_first(awkward))
 #
 # Another is that it leaves the samples alone. To test that, you need a copy to compare with.
 # `list(samples)` still shares the dicts and lists inside it, while `copy.deepcopy(samples)` copies
-# those too.
+# those too. The [warm-up](00a_warm_up.ipynb) covers changing in place against making a copy.
 #
 # ### Exercise (stretch): `validate-collator`
 #
@@ -594,7 +601,7 @@ show_batch(longest_first(awkward))
 # | `"rows"` | In row `i`, the ids and labels where the mask is 1 are those of sample `i`. |
 # | `"padding"` | Wherever the mask is 0, the label is -100. |
 #
-# A mask holds only 0 and 1. A sound collator may use any pad id, pad on either side, pad further
+# A mask holds only 0 and 1. A correct collator may use any pad id, pad on either side, pad further
 # than it needs to, and add other fields. Your caller's `samples` must stay as they are, whatever
 # `collate` does.
 #
@@ -701,6 +708,7 @@ quiz("08")
 # | "batch must contain tensors", "not subscriptable" | `None`, or an object such as an image |
 # | "Unable to create tensor" | a string or a ragged field: try one field at a time |
 # | `KeyError` or "supply an encoding", only in `Trainer` | a column that it has removed |
+# | "Caught ... in DataLoader worker process" | the real error, on the last line |
 # | "not resizable" | an odd shape, met in a worker: set `num_workers=0` |
 # | "can't be cast", only with workers | ints among floats: state the dtype |
 # | a score near chance after skipping samples | results matched by position |

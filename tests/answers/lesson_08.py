@@ -46,7 +46,7 @@ def survey(form=full_form, usual=lambda forms: Counter(forms).most_common(1)[0][
     return odd_samples
 
 
-wrong("odd-samples", "first-is-usual", "Count the forms")(survey(usual=lambda forms: forms[0]))
+wrong("odd-samples", "first-is-usual", "the schemas")(survey(usual=lambda forms: forms[0]))
 wrong("odd-samples", "dtype-ignored", "only in dtype")(
     survey(lambda s: frozenset((k, v.shape) for k, v in s.items()))
 )
@@ -195,7 +195,7 @@ def grows_a_sound_batch(features, collate):
 
 
 wrong("failing-fields", "first-only", "There can be more")(lambda f, c: tries_the_ids_too(f, c)[:1])
-wrong("failing-fields", "one-sample", "in company")(lambda f, c: tries_the_ids_too(f[:1], c))
+wrong("failing-fields", "one-sample", "beside others")(lambda f, c: tries_the_ids_too(f[:1], c))
 wrong("failing-fields", "sound-field-blamed", "needs input_ids")(
     lambda f, c: [key for key in f[0] if raises(c, f, [key])]
 )
@@ -378,7 +378,7 @@ wrong("validate-collator", "false-alarm", "nothing unusual")(
     validator(real=lambda row, mask, size: row[mask])
 )
 wrong("validate-collator", "missed-padding", "-100")(validator(counts=lambda labels: labels >= 0))
-wrong("validate-collator", "missed-padding", "every cell")(
+wrong("validate-collator", "missed-padding", "every position")(
     validator(padding=lambda b: (b["attention_mask"] == 0) & (b["attention_mask"].cumsum(1) > 0))
 )
 for alike in [
