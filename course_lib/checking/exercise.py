@@ -83,6 +83,7 @@ class Exercise:
                 be there too. An input that is a `torch.device` becomes that device.
     gradients:  float inputs whose gradients must match those of `expected`.
     tolerance:  relative and absolute, for floats.
+    diagnose:   False keeps a verdict from looking for the cause, where finding it is the task.
 
     >>> from course_lib import Exercise
     >>> def cases(rng):
@@ -108,6 +109,7 @@ class Exercise:
     on_device: tuple[str, ...] = ()
     gradients: tuple[str, ...] = ()
     tolerance: float = 1e-4
+    diagnose: bool = True
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[a-z][a-z0-9]*(-[a-z0-9]+)*", self.id) or len(self.id) > 56:

@@ -125,7 +125,8 @@ def _diagnosed(
     if failure.open_to_diagnosis and not holds_more_than(failure.trial.got, LARGE):
         every = _with_the_rest(tried, rest, search_until if effort.seconds else math.inf)
         mistake = known_mistake(exercise, failure, every)
-    may_run = effort.runs_again and wrong.mistake not in ("borrowed", TOO_LARGE)
+    is_wanted = effort.runs_again and exercise.diagnose
+    may_run = is_wanted and wrong.mistake not in ("borrowed", TOO_LARGE)
     found = look_into(exercise, answer, tried, cases, search_until if may_run else None)
     advice = mistake.advice if mistake else wrong.advice
     if mistake and mistake.gives:  # It holds on every case, and says it best.

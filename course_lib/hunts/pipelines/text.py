@@ -1,0 +1,463 @@
+"""Text classification, with a Hugging Face tokenizer and collator."""
+
+from collections import Counter
+from functools import cache
+from random import Random
+from typing import Any
+
+import torch
+
+from course_lib import data
+from course_lib.hunts.parts import Fault, Pipeline, Symptom, promise, require
+
+STATEMENT = """
+This pipeline learns who wrote a sentence. A row is a dict with a `text` and an `author`.
+
+- `make_loader(rows, batch_size, training)` gives batches with `input_ids`, `attention_mask` and
+  `labels`. A label is the author's index in `AUTHORS`.
+- `Classifier()` takes `input_ids` and `attention_mask`, and gives a score for each author.
+- `evaluate(model, loader)` gives the accuracy, and `predict(model, rows, batch_size)` gives names.
+"""
+
+SET_UP = """
+import torch
+from torch import nn
+from torch.utils.data import DataLoader, Dataset
+from transformers import DataCollatorWithPadding
+
+from course_lib import data
+
+tokenizer = data.english_tokenizer()
+texts, labels, AUTHORS = data.author_sentences()
+all_rows = [{"text": text, "author": AUTHORS[label]} for text, label in zip(texts, labels)]
+train_rows = sorted(all_rows[:900], key=lambda row: row["author"])  # one file after another
+valid_rows = all_rows[-300:]
+
+
+def train(model, loader, epochs):
+    optimizer = torch.optim.Adam(model.parameters(), lr=0.03)
+    for _ in range(epochs):
+        for batch in loader:
+            scores = model(batch["input_ids"], batch["attention_mask"])
+            optimizer.zero_grad()
+            nn.functional.cross_entropy(scores, batch["labels"]).backward()
+            optimizer.step()
+    return model.eval()
+"""
+
+CODE = """
+MAX_TOKENS = 48
+
+
+class Sentences(Dataset):
+    def __init__(self, rows, token_dropout=0.0):
+        texts = [row["text"] for row in rows]
+        encoded = tokenizer(texts, truncation=True, max_length=MAX_TOKENS)
+        self.ids = [torch.tensor(ids) for ids in encoded["input_ids"]]
+        self.labels = [AUTHORS.index(row["author"]) for row in rows]
+        self.token_dropout = token_dropout
+
+    def __len__(self):
+        return len(self.ids)
+
+    def __getitem__(self, index):
+        ids = self.ids[index]
+        dropped = torch.rand(len(ids)) < self.token_dropout
+        ids = ids.masked_fill(dropped, tokenizer.unk_token_id)
+        return {"input_ids": ids.tolist(), "label": self.labels[index]}
+
+
+def make_loader(rows, batch_size, training):
+    dataset = Sentences(rows, token_dropout=0.2 if training else 0.0)
+    collator = DataCollatorWithPadding(tokenizer, pad_to_multiple_of=8)
+    return DataLoader(dataset, batch_size, shuffle=training, collate_fn=collator)
+
+
+class Classifier(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.embed = nn.Embedding(len(tokenizer), 32)
+        self.head = nn.Linear(32, len(AUTHORS))
+        nn.init.normal_(self.embed.weight, std=0.1)
+
+    def forward(self, input_ids, attention_mask):
+        weights = attention_mask.unsqueeze(-1)
+        pooled = (self.embed(input_ids) * weights).sum(1) / weights.sum(1)
+        return self.head(pooled)
+
+
+@torch.no_grad()
+def evaluate(model, loader):
+    right = 0
+    for batch in loader:
+        scores = model(batch["input_ids"], batch["attention_mask"])
+        right += (scores.argmax(-1) == batch["labels"]).sum().item()
+    return right / len(loader.dataset)
+
+
+@torch.no_grad()
+def predict(model, rows, batch_size):
+    order = sorted(range(len(rows)), key=lambda i: len(rows[i]["text"]))  # for less padding
+    loader = make_loader([rows[i] for i in order], batch_size, training=False)
+    scores = torch.cat([model(batch["input_ids"], batch["attention_mask"]) for batch in loader])
+    guesses = scores.argmax(-1)[torch.tensor(order).argsort()]
+    return [AUTHORS[guess] for guess in guesses]
+"""
+
+CLS, SEP, UNK, MAX_TOKENS = 2, 3, 1, 48
+Row = dict[str, str]
+
+
+@cache
+def _sentences() -> Any:
+    return data.author_sentences()
+
+
+def _rows(rng: Random, count: int) -> list[Row]:
+    """They start with the last author, and hold a very long text and a very short one."""
+    texts, labels, authors = _sentences()
+    chosen = rng.sample(range(len(texts)), count)
+    rows = [{"text": texts[i], "author": authors[labels[i]]} for i in chosen]
+    rows[0] = {"text": " ".join(texts[i] for i in rng.sample(chosen, 9)), "author": authors[-1]}
+    rows[-1] = {"text": "Yes.", "author": authors[0]}
+    return rows
+
+
+def _ids(row: Row) -> list[int]:
+    return [CLS, *data.encode(row["text"])[: MAX_TOKENS - 2], SEP]
+
+
+def _label(row: Row) -> int:
+    return _sentences().classes.index(row["author"])
+
+
+def _epoch(loader: Any) -> list[tuple[list[int], int]]:
+    """Each row's ids under its mask, and its label."""
+    return [
+        (ids[mask.bool()].tolist(), int(label))
+        for batch in loader
+        for ids, mask, label in zip(batch["input_ids"], batch["attention_mask"], batch["labels"])
+    ]
+
+
+def _by_length(input_ids: torch.Tensor, attention_mask: torch.Tensor) -> torch.Tensor:
+    """Stands in for a trained model: its guess is known from the row alone."""
+    return torch.eye(3)[attention_mask.sum(1) % 3]
+
+
+class _StandIn(torch.nn.Module):
+    forward = staticmethod(_by_length)
+
+
+@promise("An epoch holds every row once, in batches of `batch_size`. Only the last may be shorter.")
+def _every_row_once(parts: Any, rng: Random) -> None:
+    for training in (False, True):
+        loader = parts.make_loader(_rows(rng, 21), 8, training)
+        sizes = [len(batch["input_ids"]) for batch in loader]
+        require(sizes == [8, 8, 5], f"21 rows at batch size 8 came in batches of {sizes}.")
+
+
+@promise(
+    "Outside training, rows come in order, each with its own label. `attention_mask` marks the "
+    "row's tokens and nothing else: the first 48, special tokens included."
+)
+def _rows_arrive_whole(parts: Any, rng: Random) -> None:
+    rows = _rows(rng, 21)
+    seen = _epoch(parts.make_loader(rows, 8, False))
+    differing = sum(got != (_ids(row), _label(row)) for got, row in zip(seen, rows))
+    require(not differing, f"{differing} of 21 rows did not arrive like that.")
+
+
+@promise(
+    "In training, every epoch mixes all the rows in a new order, and replaces a fresh fifth of "
+    "their tokens by `[UNK]`. The rest is as above."
+)
+def _training_varies(parts: Any, rng: Random) -> None:
+    rows = _rows(rng, 40)
+    loader = parts.make_loader(rows, 8, True)
+    epochs = [_epoch(loader) for _ in range(3)]
+    outlines = [[(len(ids), label) for ids, label in epoch] for epoch in epochs]
+    wanted = Counter((len(_ids(row)), _label(row)) for row in rows)
+    require(all(Counter(o) == wanted for o in outlines), "an epoch did not hold those rows.")
+    batches = [[Counter(o[start : start + 8]) for start in range(0, 40, 8)] for o in outlines]
+    is_mixed = any(batch not in batches[0] for batch in batches[1])
+    require(is_mixed, "two epochs had the same batches.")
+    require(sorted(epochs[0]) != sorted(epochs[1]), "two epochs had the same tokens.")
+    for number, epoch in enumerate(epochs, 1):
+        tokens = [token for ids, _ in epoch for token in ids]
+        share = tokens.count(UNK) / len(tokens)
+        require(0.12 < share < 0.28, f"{share:.0%} of epoch {number}'s tokens were `[UNK]`.")
+
+
+@promise("A sentence's scores depend on all of its tokens, and on nothing else in its batch.")
+def _scores_are_the_sentences_own(parts: Any, rng: Random) -> None:
+    rows, model = _rows(rng, 12), parts.Classifier().eval()
+
+    @torch.no_grad()
+    def scores(batch: Any) -> torch.Tensor:
+        return model(batch["input_ids"], batch["attention_mask"])
+
+    (batch,) = parts.make_loader(rows, 12, False)
+    together = scores(batch)
+    alone = torch.cat([scores(one) for one in parts.make_loader(rows, 1, False)])
+    gap = float((together - alone).abs().max())
+    require(gap < 1e-5, f"a score moved by {gap:.2g} between a batch of 12 and a batch of 1.")
+    for half in (slice(1, 24), slice(24, MAX_TOKENS - 1)):
+        batch["input_ids"][0, half] = UNK
+        before, together = together, scores(batch)
+        require(not torch.equal(before[0], together[0]), "changing 23 tokens changed no score.")
+
+
+@promise("`evaluate` gives the share of rows that the model gets right, at any batch size.")
+def _accuracy_is_the_share(parts: Any, rng: Random) -> None:
+    rows, authors = _rows(rng, 21), _sentences().classes
+    for number, row in enumerate(rows):  # The stand-in is right on the last 7.
+        row["author"] = authors[(len(_ids(row)) + (number < 14)) % 3]
+    for size in (8, 21, 64):
+        got = float(parts.evaluate(_StandIn(), parts.make_loader(rows, size, False)))
+        require(abs(got - 7 / 21) < 1e-6, f"a model with 7 of 21 right was given {got:.3f}.")
+
+
+@promise("`predict` gives the name of each row's best-scoring author, in the order of the rows.")
+def _predictions_are_in_order(parts: Any, rng: Random) -> None:
+    rows, authors = _rows(rng, 30), _sentences().classes
+    got = list(parts.predict(_StandIn(), rows, 8))
+    require(len(got) == 30, f"30 rows got {len(got)} names.")
+    differing = sum(name != authors[len(_ids(row)) % 3] for name, row in zip(got, rows))
+    require(not differing, f"{differing} of 30 rows got another name than the model's guess.")
+
+
+LOW_ACCURACY = Symptom(
+    report="A bag of words should get about 80% of the validation sentences right. Ours does not.",
+    cell="""
+torch.manual_seed(0)
+model = train(Classifier(), make_loader(train_rows, 32, training=True), epochs=1)
+accuracy = evaluate(model, make_loader(valid_rows, 128, training=False))
+print(f"validation accuracy: {accuracy:.0%}")
+""",
+    figure="accuracy",
+    healthy=0.8,
+    words="Validation accuracy was {faulty:.0%}, against {healthy:.0%}.",
+)
+SERVED_DIFFERENTLY = Symptom(
+    report="Our service takes one sentence at a time, and the nightly job takes them in batches. "
+    "They use the same weights, yet they name different authors for some sentences.",
+    cell="""
+torch.manual_seed(0)
+model = train(Classifier(), make_loader(train_rows, 32, training=True), epochs=2)
+nightly = predict(model, valid_rows, batch_size=128)
+served = [predict(model, [row], batch_size=1)[0] for row in valid_rows]
+disagreements = sum(one != other for one, other in zip(nightly, served))
+print(f"they disagree on {disagreements} of {len(valid_rows)} sentences")
+""",
+    figure="disagreements",
+    words="The service and the nightly job disagreed on about {faulty} of 300 sentences.",
+)
+CONFIDENCE_MOVES = Symptom(
+    report="We send a sentence to a person when the model is under 90% sure of it. Since we "
+    "raised the batch size, that queue has filled up. The weights have not changed.",
+    cell="""
+torch.manual_seed(0)
+model = train(Classifier(), make_loader(train_rows, 32, training=True), epochs=2)
+unsure = {}
+for size in (1, 8, 128):
+    batches = make_loader(valid_rows, size, training=False)
+    scores = torch.cat([model(batch["input_ids"], batch["attention_mask"]) for batch in batches])
+    unsure[size] = (scores.softmax(-1).amax(-1) < 0.9).sum().item()
+    print(f"batch size {size:3}: unsure of {unsure[size]} sentences")
+growth = unsure[128] - unsure[1]
+""",
+    figure="growth",
+    words="At batch size 128 the model was unsure of about {faulty} more of the 300 sentences.",
+)
+LOSS_RISES = Symptom(
+    report="The training loss falls for a few epochs, and then climbs. A lower learning rate "
+    "does not stop it.",
+    cell="""
+torch.manual_seed(0)
+model, loader = Classifier(), make_loader(train_rows[::3], 32, training=True)
+for epoch in range(2, 17, 2):
+    train(model, loader, epochs=2)
+    losses = [
+        nn.functional.cross_entropy(model(b["input_ids"], b["attention_mask"]), b["labels"])
+        for b in loader
+    ]
+    loss = torch.stack(losses).mean().item()
+    print(f"after epoch {epoch:2}: training loss {loss:.2f}")
+""",
+    figure="loss",
+    healthy=0.02,
+    words="The training loss ended at about {faulty}, against {healthy}.",
+)
+NO_FIRST_BATCH = Symptom(
+    report="Training stops at its first batch. The message asks for padding, which is on already.",
+    cell="""
+model = train(Classifier(), make_loader(train_rows, 32, training=True), epochs=1)
+print("one epoch done")
+""",
+)
+
+FAULTS = [
+    Fault(
+        name="padded-by-the-tokenizer",
+        kind="mask",
+        lesson="07",
+        edit={"tokenizer(texts, truncation": "tokenizer(texts, padding=True, truncation"},
+        symptom=SERVED_DIFFERENTLY,
+        shows=22,
+        experiment="Take one short sentence. Look at its row and its mask alone, and then beside "
+        "a long sentence.",
+        stage="The collator marks as real whatever it is given. What is in a sample by then?",
+        cause="The tokenizer padded every text to the longest, and the dataset kept only the ids. "
+        "The collator made a new mask, which called that padding real.",
+        cost="The model averages over padding, and how much depends on the other rows.",
+        source="",
+    ),
+    Fault(
+        name="dropout-in-place",
+        kind="shared-state",
+        lesson="01",
+        edit={
+            "ids = ids.masked_fill(dropped, tokenizer.unk_token_id)": (
+                "ids[dropped] = tokenizer.unk_token_id"
+            )
+        },
+        symptom=LOSS_RISES,
+        shows=1.0,
+        experiment="Look at a training batch before training, and at one from the same loader "
+        "afterwards.",
+        stage="Read one sample of the dataset twenty times. Does reading leave it as it was?",
+        cause="Token dropout wrote into the stored tensor, so each epoch's damage was added to "
+        "the last one's.",
+        cost="After eight epochs, five tokens in six are gone. Workers that restart each epoch "
+        "hide it, so it appears when someone sets `num_workers=0`.",
+        source="",
+    ),
+    Fault(
+        name="labels-by-first-sight",
+        kind="alignment",
+        lesson="01",
+        edit={
+            '        self.labels = [AUTHORS.index(row["author"]) for row in rows]\n': (
+                '        classes = list(dict.fromkeys(row["author"] for row in rows))\n'
+                '        self.labels = [classes.index(row["author"]) for row in rows]\n'
+            )
+        },
+        symptom=LOW_ACCURACY,
+        shows=0.27,
+        experiment="Evaluate on the training rows too. Then count which label is guessed for "
+        "which, on the validation rows.",
+        stage="Compare the two datasets. Does label 0 mean the same in both?",
+        cause="Each dataset numbered the authors in the order that it met them, so a label meant "
+        "one author in training and another in validation.",
+        cost="The model is sound and its score is nonsense. With luck the orders agree, until "
+        "the data is shuffled.",
+        source="",
+    ),
+    Fault(
+        name="shuffled-once-by-file",
+        kind="order",
+        lesson="02",
+        edit={"shuffle=training, ": ""},
+        symptom=LOW_ACCURACY,
+        shows=0.38,
+        experiment="Count the names that `predict` gives. Then print the labels of each training "
+        "batch.",
+        stage="The dataset is sound. What decides which rows share a batch?",
+        cause="The training loader did not shuffle, and the rows come one author after another.",
+        cost="Every batch has one class, and the model leans to whichever it saw last.",
+        source="",
+    ),
+    Fault(
+        name="mean-over-the-width",
+        kind="mask",
+        lesson="06",
+        edit={
+            "(self.embed(input_ids) * weights).sum(1) / weights.sum(1)": (
+                "(self.embed(input_ids) * weights).mean(1)"
+            )
+        },
+        symptom=CONFIDENCE_MOVES,
+        shows=70,
+        experiment="Score one short sentence alone, and then in a batch with a long one.",
+        stage="The batches are right. Follow that sentence through the model, step by step.",
+        cause="The padding was set to zero, but the mean still divided by the batch's width.",
+        cost="A short sentence's vector shrinks by a factor that its batch mates decide.",
+        source="",
+    ),
+    Fault(
+        name="sorted-twice",
+        kind="order",
+        lesson="11",
+        edit={"[torch.tensor(order).argsort()]": "[torch.tensor(order)]"},
+        symptom=SERVED_DIFFERENTLY,
+        shows=190,
+        experiment="Score both lists of names against the true authors. Which one is wrong? Then "
+        "find the fewest rows that show it.",
+        stage="The model's scores are right for each batch. Follow one row from there to the "
+        "list of names.",
+        cause="The rows were sorted by length, and the guesses were permuted by the same order "
+        "again. Putting them back takes its inverse.",
+        cost="Names land on other rows. Validation does not notice, nor does a test with two rows.",
+        source="",
+    ),
+    Fault(
+        name="last-batch-dropped",
+        kind="coverage",
+        lesson="02",
+        edit={"shuffle=training, collate_fn": "shuffle=training, drop_last=True, collate_fn"},
+        symptom=LOW_ACCURACY,
+        shows=0.68,
+        experiment="Evaluate the same model at batch sizes 10, 128 and 256.",
+        stage="The model is sound. Count the rows that `evaluate` gets to see.",
+        cause="Every loader dropped its last, short batch, and the rows that were never scored "
+        "counted as wrong.",
+        cost="The score depends on the batch size, so two runs cannot be compared.",
+        source="https://github.com/yuqinie98/PatchTST/issues/7",
+    ),
+    Fault(
+        name="cut-by-characters",
+        kind="truncation",
+        lesson="07",
+        edit={'[row["text"] for row in rows]': '[row["text"][:MAX_TOKENS] for row in rows]'},
+        symptom=LOW_ACCURACY,
+        shows=0.67,
+        experiment="Decode a few rows of a batch, and set them beside their texts.",
+        stage="The collator and the model are sound. What reaches the tokenizer?",
+        cause="The limit of 48 was applied to characters as well as to tokens.",
+        cost="The model reads about ten words of each sentence, the last one cut in half.",
+        source="",
+    ),
+    Fault(
+        name="label-left-as-text",
+        kind="types",
+        lesson="07",
+        edit={'[AUTHORS.index(row["author"]) for row in rows]': '[row["author"] for row in rows]'},
+        symptom=NO_FIRST_BATCH,
+        shows="Unable to create tensor",
+        experiment="Call the collator yourself on one sample. A single row needs no padding.",
+        stage="Print a sample. Which of its fields could not become a tensor?",
+        cause="The labels were left as names, and a tensor cannot hold text.",
+        cost="Only time: the message advises padding, whatever went wrong.",
+        source="",
+    ),
+]
+
+PIPELINE = Pipeline(
+    title="Who wrote this sentence?",
+    lesson="07",
+    statement=STATEMENT,
+    set_up=SET_UP,
+    code=CODE,
+    parts=("make_loader", "Classifier", "evaluate", "predict"),
+    promises=[
+        _every_row_once,
+        _rows_arrive_whole,
+        _training_varies,
+        _scores_are_the_sentences_own,
+        _accuracy_is_the_share,
+        _predictions_are_in_order,
+    ],
+    faults=FAULTS,
+    pairs=[("labels-by-first-sight", "mean-over-the-width"), ("sorted-twice", "dropout-in-place")],
+)
