@@ -68,7 +68,7 @@ def _require_unchanged(index: int, first: Any, second: Any) -> None:
             f"dataset[{index}] is right the first time, but not the second.",
             "Reading an item changes what the dataset has stored. Indexing does not copy, so make "
             "a new object each time, before anything is changed in place.",
-            table({"first reading": lines_of(first), "second reading": lines_of(second)}),
+            table({"first read": lines_of(first), "second read": lines_of(second)}),
         )
 
 
@@ -639,12 +639,12 @@ LESSON = Lesson(
             {
                 "In `__init__`, once for each image": "Each image would keep one crop for the "
                 "whole of training.",
-                "In `__getitem__`, at every reading": "Each epoch then sees a new crop, which is "
+                "In `__getitem__`, on every call": "Each epoch then sees a new crop, which is "
                 "the point of making it random.",
                 "In `__getitem__`, keeping the first result": "A kept result is as frozen as one "
                 "made in `__init__`. Keep only what comes before the random step.",
             },
-            right="In `__getitem__`, at every reading",
+            right="In `__getitem__`, on every call",
         ),
         Question(
             "`self.rows` is a float tensor, and `row = self.rows[index]`. Which line leaves the "

@@ -580,7 +580,7 @@ LESSON = Lesson(
                 "All five": "That would need the whole data set in memory. It fetches as it goes.",
                 "The first two": "Workers do fetch ahead, but only once a loop has started, and "
                 "this loader has no workers.",
-                "None of them": "Building a loader only stores the plan. The loop does the work.",
+                "None of them": "Building a loader only stores options. The loop does the work.",
             },
             right="None of them",
         ),

@@ -117,16 +117,16 @@ PAD_LISTS = Exercise(
         Mistake(
             "rows-still-ragged",
             "The rows still differ in length, so print their lengths. Each needs the width minus "
-            "its own length in filler. The width is the greatest length, which len(max(rows)) is "
-            "not.",
+            "its own length in padding. The width is the greatest length, which len(max(rows)) "
+            "is not.",
             raises="expected sequence of length|stack expects each tensor",
         ),
     ],
     hints=(
-        "How wide is the result, and how many cells is each row short of that?",
-        "Find the greatest length. Make a new list from each row and as much filler as it lacks. "
+        "How wide is the result, and how many ids is each row short of that?",
+        "Find the greatest length. Make a new list from each row and as much padding as it lacks. "
         "Lists of one length can become a tensor together.",
-        "`[pad_id] * n` is the filler, `+` joins two lists into a new one, and `torch.tensor` "
+        "`[pad_id] * n` is the padding, `+` joins two lists into a new one, and `torch.tensor` "
         "takes a list of lists.",
     ),
 )
@@ -227,7 +227,7 @@ TRUNCATING_COLLATE = Exercise(
         ),
         Mistake(
             "width-before-cutting",
-            "You chose the width before cutting the rows, so the limit saves no cells.",
+            "You chose the width before cutting the rows, so the limit saves no space.",
             gives=_width_from(lambda longest, limit: _rounded_up(longest)),
         ),
         Mistake(
@@ -383,14 +383,14 @@ TAGGING_BATCH = Exercise(
         ),
         Mistake(
             "wrong-filler",
-            "The real cells are right, but the filler is not. Masks and segment ids are padded "
+            "The real values are right, but the padding is not. Masks and segment ids are padded "
             "with 0, and pad_id belongs in input_ids alone.",
             when=_filled_wrongly("segment_ids", *_MASKS),
         ),
         Mistake(
             "padding-is-a-tag",
-            "The real tags are right, but the filler is not. Tags are padded with -100, which is "
-            "the only filler that the loss skips.",
+            "The real tags are right, but the padding is not. Tags are padded with -100, which is "
+            "the only value that the loss skips.",
             when=_filled_wrongly("tag_ids"),
         ),
         Mistake(
@@ -411,7 +411,7 @@ TAGGING_BATCH = Exercise(
     hints=(
         "What is the same for all five fields, and which two things differ?",
         "Split the samples into five groups of rows. Write a small function that pads one group "
-        "with a given filler, and use it five times. Then convert the two masks.",
+        "with a given value, and use it five times. Then convert the two masks.",
         "`zip(*samples)` gives the five groups, `.bool()` converts a mask, and `cls(...)` builds "
         "the batch.",
     ),
@@ -522,7 +522,7 @@ LESSON = Lesson(
             "What does a `DataLoader` with `batch_size=4` do with these rows?",
             {
                 "It pads them with zeros": "It never pads. It cannot know which value is safe to "
-                "use as filler.",
+                "use as padding.",
                 "It raises an error": "It compares the lengths first, and refuses lists that "
                 "differ.",
                 "It cuts them to the shortest": "A bare `zip(*rows)` would, which is why the "
@@ -535,7 +535,7 @@ LESSON = Lesson(
             "lengths now?",
             {
                 "`[2, 3, 1, 3]`": "They should be. But look at what `+=` does to a list.",
-                "`[3, 3, 3, 3]`": "The first call padded the samples themselves, so the filler "
+                "`[3, 3, 3, 3]`": "The first call padded the samples themselves, so the padding "
                 "now counts as tokens.",
                 "`[4, 3, 5, 3]`": "The rows did grow, but only once, to the width of the batch.",
             },
@@ -581,7 +581,7 @@ LESSON = Lesson(
             "Why pad tag ids with -100, and not with 0?",
             {
                 "A tensor of tags may not hold 0": "It may, and about half of ours were 0.",
-                "0 is a real tag": "A loss would count the filler as words tagged `O`. It skips "
+                "0 is a real tag": "A loss would count the padding as words tagged `O`. It skips "
                 "-100.",
                 "-100 makes the batch narrower": "The width is the same whatever fills it.",
             },

@@ -50,7 +50,7 @@ def _collate_cases(rng: Random) -> Iterator[Inputs]:
     yield case([[5], [7, 0, 4]], 0)
     yield case([[6, 1], [8, 9, 1]], 1)
     yield case([[5], [7, 0, 4]], 9)
-    yield case([[5], [1, -1, -100]], 9)  # real ids that look like filler
+    yield case([[5], [1, -1, -100]], 9)  # real ids that look like padding
     for lengths in length_patterns(rng):
         yield case(random_rows(rng, lengths), rng.choice([1, 3, -1]))
     repeated = case([[4, 2], [0, 9, 0]], 0)
@@ -164,13 +164,13 @@ LENGTH_MASK = Exercise(
         ),
         Mistake(
             "one-too-many",
-            "Each row lets one padding cell through. Positions count from 0, so a row of length 3 "
+            "Each row lets one pad token through. Positions count from 0, so a row of length 3 "
             "ends at position 2.",
             gives=lambda lengths, max_len: _flags([min(n + 1, max_len) for n in lengths], max_len),
         ),
         Mistake(
             "one-too-few",
-            "Each row hides its last real token. A row of length 3 has three True cells.",
+            "Each row hides its last real token. A row of length 3 has three True values.",
             gives=lambda lengths, max_len: _flags([max(n - 1, 0) for n in lengths], max_len),
         ),
         Mistake(
@@ -204,7 +204,7 @@ def _mean_cases(rng: Random) -> Iterator[Inputs]:
     for mask in _masks(rng):
         yield {"x": random_floats(rng, *mask.shape, 2), "mask": mask}
     yield {"x": floats([[[0, 0], [3, 6], [0, 0]]]), "mask": _flags([2], 3)}  # a real zero vector
-    yield {"x": floats([[[1, -100], [-1, 4], [7, 7]]]), "mask": _flags([2], 3)}  # like filler
+    yield {"x": floats([[[1, -100], [-1, 4], [7, 7]]]), "mask": _flags([2], 3)}  # like padding
     yield {"x": random_floats(rng, 2, 3, 1), "mask": _flags([3, 2], 3)}
     yield {"x": random_floats(rng, 3, 3, 3), "mask": _flags([2, 3, 1], 3)}
     yield {"x": floats([[[1, 2], [3e38, -3e38]]]), "mask": _flags([1], 2)}
@@ -284,7 +284,7 @@ MASKED_MEAN = Exercise(
     hints=(
         "A mean is a sum divided by a count. Padding can get into each of them: how?",
         "Set the padded steps to zero and sum over time. The count for a row is the number of True "
-        "cells in its mask.",
+        "values in its mask.",
         "`mask[:, :, None]` is `[B, T, 1]`, which broadcasts against `x`. Summing each over "
         "`dim=1` gives `[B, D]` and `[B, 1]`.",
     ),
@@ -342,7 +342,7 @@ MASKED_LOSS = Exercise(
         ),
         Mistake(
             "divided-by-cells",
-            "You zero the padding's losses and then average over all B * T cells, so the loss "
+            "You zero the padding's losses and then average over all B * T positions, so the loss "
             "falls whenever a batch has more padding. Divide by the number of real tokens.",
             gives=lambda logits, targets, mask: _loss(logits, targets, mask, mask.numel()),
         ),

@@ -303,8 +303,8 @@ WORD_TAGS = Exercise(
         ),
         Mistake(
             "first-columns",
-            "You read the first cells of each row. First pieces are scattered along it, so use the "
-            "mask itself, not its count.",
+            "You read the first positions of each row. First pieces are scattered along it, so "
+            "use the mask itself, not its count.",
             gives=lambda logits, predict_mask: _read(
                 logits, predict_mask.sort(descending=True).values
             ),
@@ -385,7 +385,7 @@ WORD_ACCURACY = Exercise(
     mistakes=[
         Mistake(
             "ignored-counted",
-            "You divide by every cell. No guess equals -100, so each ignored cell counts as a "
+            "You divide by every position. No guess equals -100, so each ignored one counts as a "
             "mistake, and the score falls as the padding grows.",
             gives=partial(_accuracy, counts=lambda label: True),
         ),
@@ -425,7 +425,7 @@ WORD_ACCURACY = Exercise(
         "Keep two running totals over the batches: right guesses, and labels that are not -100. "
         "Divide at the end.",
         "`logits.argmax(dim=-1) == labels` and `labels != -100` are both bool `[B, T]`, and "
-        "`.sum().item()` counts the True cells.",
+        "`.sum().item()` counts the True values.",
     ),
 )
 
@@ -620,8 +620,8 @@ LESSON = Lesson(
         "accuracy-over-all-cells": Question(
             "The tagger gets about nine words in ten right. What is `correct.float().mean()`?",
             {
-                "Well under half": "Most cells are labelled -100, and no guess can equal that.",
-                "About nine in ten": "That needs the cells with -100 left out. Only the loss does "
+                "Well under half": "Most labels are -100, and no guess can equal that.",
+                "About nine in ten": "That needs the labels of -100 left out. Only the loss does "
                 "so by itself.",
                 "Close to 100%": "Padding gives free right answers only when it has a real tag.",
             },

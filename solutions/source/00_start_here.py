@@ -6,7 +6,7 @@
 # It is seldom more than twenty lines, and when it is wrong it often raises no error.
 #
 # You need to know Python and to have met a tensor. This lesson shows how the workbook works, and
-# has one small exercise. Allow 20 minutes.
+# has one small exercise. Allow about 40 minutes.
 #
 # This page is a **notebook**: a column of cells, each holding text or code. Click this text and
 # press **Shift+Enter**, which runs a cell and moves on. Go on like that down the page. The cell of
@@ -60,7 +60,7 @@ show_batch(
 # Most bugs in this workbook are of that kind. You will learn to expect them, to see them, and to
 # write code that does not have them.
 #
-# ## 1. The map (3 minutes)
+# ## 1. The map (5 minutes)
 #
 # PyTorch divides the work among three parts:
 #
@@ -71,8 +71,13 @@ show_batch(
 # | a **DataLoader** | chooses the numbers, asks the Dataset, and calls the collate function |
 #
 # The lessons start with the Dataset and the loader, and then spend most of their time on collating.
-# Allow up to an hour for each. They read best in order, but each runs by itself, on data that comes
-# with the workbook.
+# They read best in order, but each runs by itself, on data that comes with the workbook. Each says
+# at the top how long to allow, and the long ones mark a good place to stop. If you use PyTorch
+# every day, expect to need about half the time.
+#
+# **Not sure where to start?** The optional [warm-up](00a_warm_up.ipynb) helps you to find out. It
+# also teaches what the lessons lean on: indexing, broadcasting, masks, changing in place against
+# copying, `nn.Embedding`, and recursion over nested data.
 #
 # | Lesson | What you learn |
 # |---|---|
@@ -99,8 +104,15 @@ show_batch(
 # | [14 · Streams and ranks](14_streams_workers_ranks.ipynb) | To share data among processes |
 # | [15 · Feeding the GPU](15_feeding_the_gpu.ipynb) | To find what training waits for |
 # | [16 · Capstone](16_capstone.ipynb) | To go from raw text to a fine-tuned model |
+# | [17 · Chat and preferences](17_chat_and_preferences.ipynb) | To batch chats and reply pairs |
+# | [18 · Mixtures and resuming](18_mixtures_and_resuming.ipynb) | To mix data and resume a run |
+# | [19 · Open project](19_open_project.ipynb) | To build a pipeline of your own |
 #
-# ## 2. Cells and questions (4 minutes)
+# At work, the code is often someone else's, and all that you have is a symptom. A **bug hunt** is
+# practice for that. Run `python3 start.py hunt` in a terminal, in the workbook's folder, and it
+# writes a notebook with an unfamiliar pipeline and a fault to find. Lesson 08 teaches the method.
+#
+# ## 2. Cells and questions (5 minutes)
 #
 # All the cells of a notebook share one running Python, called the **kernel**. It knows only what
 # you have run, in the order that you ran it. So after you edit a cell, run it again. If things
@@ -129,7 +141,7 @@ for batch in DataLoader(range(10), batch_size=4):
 #   *Run → Run All Above Selected Cell*, and then run it again.
 # - An **explorer**, which is a picture with controls, keeps its picture. Run its cell to wake it.
 #
-# ## 3. Checks (10 minutes)
+# ## 3. Checks (20 minutes)
 #
 # One pass through all the samples is an **epoch**. How many batches does it take? Here is a first
 # try at a function that says so. It gets our one test right.
@@ -232,7 +244,7 @@ print("the loader gave:", len(list(DataLoader(sentences, batch_size=64))))
 progress()
 
 # %% [markdown]
-# ## 4. The device (3 minutes)
+# ## 4. The device (5 minutes)
 #
 # A **device** is where a tensor lives and is worked on. The lessons choose theirs with
 # `pick_device`: an NVIDIA GPU (`cuda`) if there is one, else an Apple GPU (`mps`), else the `cpu`.
@@ -275,6 +287,7 @@ quiz("00")
 # | carry on another day | *Run → Run All Above Selected Cell*, if a cell asks for it |
 # | see an explorer where its controls do not show | `explore("name", static=True)` |
 # | see what has passed | `progress()`, or `progress("00")` for one lesson |
+# | practise on someone else's bug | `python3 start.py hunt`, in a terminal |
 # | look at a batch | `show_batch(batch)` |
 # | choose the device | set `WORKBOOK_DEVICE`, or `CUDA_VISIBLE_DEVICES` among GPUs |
 #
@@ -282,6 +295,12 @@ quiz("00")
 # [tensors](https://docs.pytorch.org/tutorials/beginner/basics/tensorqs_tutorial.html),
 # [torch.utils.data](https://docs.pytorch.org/docs/stable/data.html),
 # [notebooks in JupyterLab](https://jupyterlab.readthedocs.io/en/stable/user/notebook.html).
+#
+# Not sure where to start? Take the [warm-up](00a_warm_up.ipynb) first. After lesson 08, try a bug
+# hunt, and pick the lessons that your work needs, such as
+# [chat batches](17_chat_and_preferences.ipynb) and
+# [mixtures and resuming](18_mixtures_and_resuming.ipynb). The course ends with an
+# [open project](19_open_project.ipynb).
 #
 # Next: [01 · Dataset](01_dataset.ipynb), where samples come from.
 

@@ -5,8 +5,9 @@
 # Everything else in this course is built on those answers. This lesson has one rule: **reading a
 # sample must not change the data.**
 #
-# You will write Datasets for sentences, for images and for a whole novel, and split a table
-# so that a model is tested fairly. Allow about an hour. The windows exercise is a stretch.
+# You will write Datasets for sentences, for images and for a whole novel, and split a table so that
+# a model is tested fairly. Allow a little over two hours, with a place to stop after section 4. The
+# windows exercise is a stretch.
 
 # %% tags=["nbval-ignore-output"]
 from collections import Counter
@@ -50,14 +51,14 @@ class FadingImages(Dataset):
 fashion = data.fashion_images()
 fading = FadingImages(fashion.images, fashion.labels)
 
-readings = [fading[index][0].clone() for epoch in (1, 2) for index in range(3)]
-show_images(readings, ["epoch 1"] * 3 + ["epoch 2"] * 3)
+pictures = [fading[index][0].clone() for epoch in (1, 2) for index in range(3)]
+show_images(pictures, ["epoch 1"] * 3 + ["epoch 2"] * 3)
 
 # %% [markdown]
 # Nothing raised, and any test that read each image once would pass. Section 3 finds the cause and
 # measures the cost. First, the parts of that class.
 #
-# ## 1. Two methods (5 minutes)
+# ## 1. Two methods (10 minutes)
 #
 # Python turns `len(dataset)` into a call of `__len__`, and `dataset[3]` into a call of
 # `__getitem__`. An object with both is a **dataset**, and what `__getitem__` returns is a
@@ -105,7 +106,7 @@ table = TensorDataset(torch.tensor([[1.0, 2.0], [3.0, 4.0], [5.0, 6.0]]), torch.
 list(table)
 
 # %% [markdown]
-# ## 2. Lazy or eager (10 minutes)
+# ## 2. Lazy or eager (20 minutes)
 #
 # Text cannot go into a tensor as it is. `data.encode` cuts it into tokens, which are words or
 # pieces of words, and gives the **id** of each: its place in a vocabulary. A `##` marks a piece
@@ -210,11 +211,12 @@ show_batch(
 # subject of lesson 05. And a lazy dataset is easily made eager: `list(authors)` reads every
 # item once, and keeps it.
 #
-# ## 3. Reading must not write (10 minutes)
+# ## 3. Reading must not write (20 minutes)
 #
 # Back to the fading pictures. Indexing a tensor with an int or a slice does not copy it. It gives a
 # **view**: a second way into the same memory. And `/=` works **in place**: it writes its result
-# into that memory.
+# into that memory. If indexing or changing in place is new to you, the [warm-up](00a_warm_up.ipynb)
+# goes through both.
 
 # %%
 stored = torch.tensor([[255.0, 0.0, 255.0], [255.0, 0.0, 255.0]])
@@ -232,7 +234,8 @@ stored
 # the methods whose names end in `_` all write in the same way.
 #
 # What does that cost? We train a small classifier twice, once on the fading images and once on a
-# sound copy. After each epoch we score it on 300 **held-out** images, which it never trains on.
+# correct copy. After each epoch we score it on 300 **held-out** images, which it never trains on.
+# Such samples are also called a validation set or a test set.
 #
 # You will not have to write a training loop. This one works out the **loss** of each batch, a
 # number that says how wrong the model is, and moves the model's weights a little to lower it.
@@ -256,25 +259,25 @@ def train(dataset, epochs=8):
     return accuracies
 
 
-sound = train(TensorDataset(pixels[:1200], garments[:1200]))
+intact = train(TensorDataset(pixels[:1200], garments[:1200]))
 faded = train(FadingImages(fashion.images[:1200], fashion.labels[:1200]))
 
 plot_curves(
-    {"sound": sound, "fading": faded},
+    {"intact": intact, "fading": faded},
     title="Which garment is this?",
     xlabel="epoch",
     ylabel="held-out accuracy",
 )
-print(f"after 8 epochs: {sound[-1]:.0%} on sound images, {faded[-1]:.0%} on fading ones")
-assert abs(sound[0] - faded[0]) < 0.02
-assert sound[-1] > faded[-1] + 0.03
+print(f"after 8 epochs: {intact[-1]:.0%} on intact images, {faded[-1]:.0%} on fading ones")
+assert abs(intact[0] - faded[0]) < 0.02
+assert intact[-1] > faded[-1] + 0.03
 
 # %% [markdown]
 # The first epoch is the same for both. After it, the fading dataset has nothing left to teach.
 # The lower curve does not crash. It levels off, like a model that is too small for its task, and
 # you could spend a day on the model before you looked at the data.
 #
-# The test is short: **read a sample twice, and compare.** Keep a copy of the first reading, or it
+# The test is short: **read a sample twice, and compare.** Keep a copy of the first result, or it
 # may change along with the second. Here is another dataset that fails it. It adds a token that
 # marks the end of each sentence.
 
@@ -332,11 +335,11 @@ class EndTokenDataset(Dataset):
 
 
 # %% [markdown]
-# ## 4. Transforms (10 minutes)
+# ## 4. Transforms (20 minutes)
 #
-# Sometimes two readings *should* differ. A **transform** is a function that a dataset applies to a
-# sample on its way out. A random one shows the model a slightly new picture in each epoch, which
-# is called **augmentation**. The stored picture stays as it was.
+# Sometimes a sample *should* differ each time that it is read. A **transform** is a function that a
+# dataset applies to a sample on its way out. A random one shows the model a slightly new picture in
+# each epoch, which is called **augmentation**. The stored picture stays as it was.
 
 
 # %%
@@ -372,9 +375,9 @@ fashion.images[0].shape, fashion.images[0][None].shape
 # is a list of `N` ints. The length is `N`, and reading past the end raises `IndexError`.
 #
 # Item `i` is the pair `(image, labels[i])`. The image is float32 `[1, H, W]`, divided by 255. If
-# `transform` is not None, pass it that image, and use what it returns instead. Call it only when an
-# item is read, and at every reading. A transform may work in place, and that must not affect the
-# next reading.
+# `transform` is not None, pass it that image, and use what it returns instead. Call it each time an
+# item is read, and only then. A transform may work in place, and that must not affect the next read
+# of that item.
 #
 # ```python
 # one_image = torch.tensor([[[0, 51, 255]]], dtype=torch.uint8)
@@ -414,7 +417,11 @@ batch = next(iter(DataLoader(clothes, batch_size=6)))
 show_batch(batch, names=["images", "labels"], tokens={"labels": fashion.classes})
 
 # %% [markdown]
-# ## 5. Windows on a long text (10 minutes)
+# **A good place to stop.** You can write a Dataset that is safe to read again and again, which is
+# all that lesson 02 needs. The rest is for long texts, and for splitting and scaling data so that a
+# model is tested fairly.
+#
+# ## 5. Windows on a long text (20 minutes)
 #
 # A sample need not be a stored row. A language model learns to guess the next token, and its data
 # is one long run of ids. Here is the whole of Austen's *Persuasion*.
@@ -429,9 +436,9 @@ show_batch(
 )
 
 # %% [markdown]
-# That is one **window**. Its **targets** are its inputs moved along by one, so each target is the
-# token that comes next. The window's **width** is 6 here, and the **stride** is how far along the
-# next window starts.
+# That is one **window**, of the kind called a sliding window. Its **targets** are its inputs moved
+# along by one, so each target is the token that comes next. The window's **width** is 6 here, and
+# the **stride** is how far along the next window starts.
 #
 # Windows are cut with slices, and a slice never complains. Near the end it comes back short, and
 # past the end it comes back empty. So this time you do not get the `IndexError` for free.
@@ -495,7 +502,7 @@ print(f"{len(windows):,} windows, and {len(by_torch):,} from unfold")
 assert all(map(torch.equal, windows[len(windows) - 1], by_torch[-1]))
 
 # %% [markdown]
-# ## 6. Splits (10 minutes)
+# ## 6. Splits (15 minutes)
 #
 # To judge a model, you hold some samples out of its training. Here is a table of penguins, with
 # four measurements each. Two birds were not measured, and we drop them now: `__getitem__` is too
@@ -588,10 +595,10 @@ print(f"cut windows, then split: {share_seen(*at_random):.0%} of held-out text i
 print(f"split, then cut windows: {share_seen(*in_order):.0%}")
 
 # %% [markdown]
-# That is a **leak**: the test has got into the training. Keep whatever belongs together on one
-# side, be it the windows of a chapter or the scans of one patient.
+# That is a **leak**, or data leakage: the test has got into the training. Keep whatever belongs
+# together on one side, be it the windows of a chapter or the scans of one patient.
 #
-# ## 7. Standardising (10 minutes)
+# ## 7. Standardising (15 minutes)
 #
 # The penguins' columns are in different units. A gram counts as much as a millimetre, so the mass
 # drowns out the rest.
@@ -607,7 +614,9 @@ for name, column in zip(columns, training_rows.T):
 # numbers are learnt from data, just as the model's weights are. So they come from the training
 # rows only, and every later row is scaled by them.
 #
-# `mean` and `std` run over the whole tensor, unless `dim` names one axis to run along.
+# `mean` and `std` run over the whole tensor, unless `dim` names one axis to run along. Subtract a
+# row of means from a table, and torch takes it from every row. That is **broadcasting**, which the
+# [warm-up](00a_warm_up.ipynb) covers.
 
 # %%
 small_table = torch.tensor([[1.0, 10.0], [3.0, 30.0]])

@@ -2,12 +2,12 @@
 # # 02 · DataLoader
 #
 # A Dataset hands out one sample at a time, and a model wants many at once. The `DataLoader` stands
-# between them. It decides which samples travel together and in what order, and it will follow a
-# bad plan without a word.
+# between them. It decides which samples travel together and in what order, and it will follow a bad
+# order without a word.
 #
 # You will watch a real loader at work, rebuild it piece by piece, make a shuffle that you can
-# repeat, and hand the loading to other processes. Allow about 55 minutes. `small-loader` is a
-# stretch.
+# repeat, and hand the loading to other processes. Allow a little over two hours, with a place to
+# stop after section 3. `small-loader` is a stretch.
 
 # %% tags=["nbval-ignore-output"]
 import pickle
@@ -35,7 +35,8 @@ print("device:", device)
 # ## Ten kinds of clothes, one kind of batch
 #
 # Images are often stored with a folder for each class, and so they arrive sorted by class. We sort
-# 1,200 pictures of clothes in that way, keep 300 more for testing, and ask for a batch.
+# 1,200 pictures of clothes in that way, keep 300 more for testing, and ask for a batch. If indexing
+# such as `[:, None]` is new to you, see the [warm-up](00a_warm_up.ipynb).
 
 # %%
 fashion = data.fashion_images()
@@ -53,7 +54,7 @@ show_batch(batch, names=["images", "labels"], tokens={"labels": fashion.classes}
 # T-shirts before its first pair of trousers. In section 3 we measure what that costs. First, let us
 # see who chose these six.
 #
-# ## 1. Four steps to a batch (5 minutes)
+# ## 1. Four steps to a batch (10 minutes)
 #
 # | Step | Done by | Gives |
 # |---|---|---|
@@ -114,7 +115,7 @@ for batch in loud_loader:
 explore("loader")
 
 # %% [markdown]
-# ## 2. `batch_size` and `drop_last` (10 minutes)
+# ## 2. `batch_size` and `drop_last` (20 minutes)
 #
 # Five samples do not divide into twos, so the last batch was short. `drop_last=True` throws a short
 # batch away. The length of a loader counts its batches, not its samples.
@@ -127,10 +128,10 @@ for drop_last in (False, True):
     print(f"{drop_last=!s:5}  {len(loader)=} ", [batch.tolist() for batch in loader])
 
 # %% [markdown]
-# Why would you throw data away? Some layers learn from the spread within a batch, and a batch of
-# one has none. This error arrives at the very end of the first epoch:
+# Why would you throw data away? Some layers, such as batch normalisation, use the spread within a
+# batch, and a batch of one has none. This error arrives at the very end of the first epoch:
 
-# %%
+# %% tags=["nbval-ignore-output"]
 normalise = nn.BatchNorm1d(1)
 
 try:
@@ -138,8 +139,11 @@ try:
         normalise(batch[:, None].float())
         print("fine:", batch.tolist())
 except ValueError as error:
-    print("ValueError on", batch.tolist())
+    print("fails:", batch.tolist())
+    print("ValueError:", error)
     assert "more than 1 value per channel" in str(error)
+else:
+    raise AssertionError("The last batch has one sample, so the layer should have raised.")
 
 # %% [markdown]
 # So `drop_last=True` is reasonable for training. For evaluation it is a bug, since some samples are
@@ -183,7 +187,7 @@ print("by hand:     ", cut([3, 0, 4, 1, 2], 2, False))
 print("BatchSampler:", list(BatchSampler([3, 0, 4, 1, 2], batch_size=2, drop_last=False)))
 
 # %% [markdown]
-# ## 3. Shuffling (15 minutes)
+# ## 3. Shuffling (30 minutes)
 #
 # `shuffle=True` does not move any data. It swaps the sampler that counts upwards for one that deals
 # the indices in a random order, afresh in each epoch.
@@ -333,7 +337,11 @@ except ValueError as error:
 # torch's own `DistributedSampler` shuffles from a seed and an epoch in this way. You will meet it
 # in lesson 14.
 #
-# ## 4. A loader of your own (10 minutes)
+# **A good place to stop.** You can choose a batch size, and shuffle in a way that you can repeat.
+# The rest looks inside the loader, averages a score over an epoch, and loads in parallel with
+# `num_workers`.
+#
+# ## 4. A loader of your own (25 minutes)
 #
 # A `for` loop starts by calling `iter(loader)`, which runs the loader's `__iter__`. That gives an
 # **iterator**: a bookmark in one epoch, which `next` moves on. The loader can make any number of
@@ -411,7 +419,7 @@ for epoch in range(2):
     assert all(agree)
 
 # %% [markdown]
-# ## 5. The average over an epoch (5 minutes)
+# ## 5. The average over an epoch (15 minutes)
 #
 # A loss function gives the mean over one batch. To report on the epoch, it is natural to average
 # those means. Try it on something with a known answer: the mean mass of 342 penguins.
@@ -473,7 +481,7 @@ for batch_size in (18, 32, 64, 170):
 # %% [markdown]
 # That is a test worth keeping: **an evaluation must not depend on the batch size.**
 #
-# ## 6. `num_workers` (10 minutes)
+# ## 6. `num_workers` (20 minutes)
 #
 # So far the model has had to wait while each batch was made. With `num_workers=2`, two other
 # processes, the **workers**, fetch and collate ahead of time. The sampler stays in the main
@@ -554,7 +562,7 @@ assert helped < alone
 # Dataset to a new Python.
 
 
-# %%
+# %% tags=["nbval-ignore-output"]
 class Squares:
     def __getitem__(self, index):
         return index**2
@@ -563,16 +571,43 @@ class Squares:
 def ask_new_python(pickled):
     program = "import pickle, sys; print(pickle.load(sys.stdin.buffer)[3])"
     reply = subprocess.run([sys.executable, "-c", program], input=pickled, capture_output=True)
-    return "AttributeError" if b"AttributeError" in reply.stderr else int(reply.stdout)
+    return (reply.stdout or reply.stderr).decode(errors="replace").strip().splitlines()[-1]
 
 
 print("pickle writes:", pickle.dumps(Squares, protocol=0).split()[:2])
-print("a new Python looks up sample 3:", ask_new_python(pickle.dumps(Squares())))
+last_line = ask_new_python(pickle.dumps(Squares()))
+print(f"a new Python looks up sample 3:\n{last_line}")
+assert last_line.startswith("AttributeError") and "Squares" in last_line
 
 # %% [markdown]
 # Whatever a cell defines lives in the module `__main__`. The new Python has a `__main__` too, but
-# it never ran your cells, so it finds no `Squares` there. A real worker dies of the same
-# `AttributeError`, and the loader tells you only that it "exited unexpectedly".
+# it never ran your cells, so it finds no `Squares` there. A real worker dies of the same error, but
+# that is not what the loader tells you. To see both sides, we run a loader with a spawned worker in
+# a new Python, where `Squares` has no file, just as in a notebook. It takes a few seconds.
+
+# %% tags=["nbval-ignore-output"]
+script = """
+from torch.utils.data import DataLoader
+
+class Squares:
+    def __getitem__(self, index):
+        return index**2
+
+try:
+    list(DataLoader(Squares(), sampler=[3], num_workers=1, multiprocessing_context="spawn"))
+except RuntimeError as error:
+    print("RuntimeError:", error)
+"""
+run = subprocess.run([sys.executable, "-c", script], capture_output=True, errors="replace")
+worker_errors = [line for line in run.stderr.splitlines() if line.startswith("AttributeError")]
+
+print(f"the loader raises:\n{run.stdout}")
+print(f"the worker's traceback ends:\n{worker_errors[0]}")
+assert "exited unexpectedly" in run.stdout and "Squares" in worker_errors[0]
+
+# %% [markdown]
+# "Exited unexpectedly" says only that a worker died. The cause is in what the worker printed, so
+# look above the error, and in the terminal that started Jupyter.
 #
 # The `cloudpickle` package sends the definition itself:
 

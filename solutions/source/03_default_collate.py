@@ -6,7 +6,8 @@
 # **type** of each thing in a sample, and follows a short table of rules.
 #
 # You will learn to predict any batch from one sample, write the function yourself, move its result
-# to a GPU, and mend a Dataset that it refuses. Allow about 55 minutes. `own-collate` is a stretch.
+# to a GPU, and mend a Dataset that it refuses. Allow about two hours, with a place to stop after
+# section 3. `own-collate` and `move-batch` need recursion, and both are a stretch.
 
 # %% tags=["nbval-ignore-output"]
 from collections import namedtuple
@@ -52,7 +53,7 @@ except TypeError as error:
 # The message names neither the penguin nor the field. By the end of this lesson you will have
 # expected all of this, and mended it.
 #
-# ## 1. The rule for each type (10 minutes)
+# ## 1. The rule for each type (20 minutes)
 #
 # You do not need a loader to try it. `default_collate` is a plain function of a list of samples.
 # Throughout, `B` is the number of samples.
@@ -67,8 +68,9 @@ assert torch.equal(default_collate(two_tensors), torch.stack(two_tensors))
 default_collate(two_tensors)
 
 # %% [markdown]
-# To compare batches we will mostly want their outline and not their values. This function writes
-# one. When it meets a dict or a list, it calls itself on what is inside.
+# To compare batches we will mostly want their dtypes and shapes, and not their values. `outline`
+# writes those down. When it meets a dict or a list, it calls itself on what is inside. That is
+# **recursion**, which the [warm-up](00a_warm_up.ipynb) teaches on nested data like this.
 
 
 # %%
@@ -103,16 +105,19 @@ for name, example in examples.items():
 # since a tensor cannot hold text. And a Python float has 64 bits, all of which are kept. NumPy's
 # default is the same. But a layer's weights are float32:
 
-# %%
+# %% tags=["nbval-ignore-output"]
 try:
     nn.Linear(1, 2)(three["body_mass_g"][:, None])
 except RuntimeError as error:
-    print("RuntimeError: the layer refuses", outline(three["body_mass_g"][:, None]))
-    assert "double" in str(error).lower()  # torch's other name for float64
+    print("RuntimeError:", error)
+    assert "double" in str(error).lower() and "float" in str(error).lower()
+else:
+    raise AssertionError("The dtypes differ, so the layer should have raised.")
 
 # %% [markdown]
-# When an error speaks of `Double` and `Float`, look for a Python float or a NumPy array in your
-# samples. Make it a float32 tensor in `__getitem__`.
+# `Double` is torch's other name for float64, and `Float` for float32. When an error speaks of the
+# two, look for a Python float or a NumPy array in your samples. Make it a float32 tensor in
+# `__getitem__`.
 #
 # ### Exercise: `predict-fields`
 #
@@ -157,7 +162,7 @@ predict_fields = {
 }
 
 # %% [markdown]
-# ## 2. Containers (15 minutes)
+# ## 2. Containers (35 minutes)
 #
 # Dicts, tuples and lists are **containers**, and they share one rule: **keep the container, and
 # collate what is in it.** For a dict, that means gathering each key's values from all the samples.
@@ -265,7 +270,7 @@ assert outline(ours) == outline(three)
 outline(ours)
 
 # %% [markdown]
-# ## 3. When the samples disagree (5 minutes)
+# ## 3. When the samples disagree (10 minutes)
 #
 # We promised you samples that were all alike. Real ones are not. These are the errors that you will
 # meet, and it pays to know them by sight.
@@ -305,7 +310,10 @@ try_to_collate([2.5, 1])
 # dtypes. The first of those is float32, which torch does not print. With `shuffle=True`, sample 0
 # is a matter of luck, and these faults come and go. Give every sample the same keys and types.
 #
-# ## 4. Only tensors move (10 minutes)
+# **A good place to stop.** You can predict a batch from one sample, and read the errors. The rest
+# moves a batch to a GPU, and mends the penguins so that a model can take them.
+#
+# ## 4. Only tensors move (20 minutes)
 #
 # Our samples are on the CPU, and so are their batches. If the model is on a GPU, the batch has to
 # follow it. A tensor has `.to(device)` for that. A dict, a list and a string do not.
@@ -324,12 +332,15 @@ print("has .to:", {type(item).__name__: hasattr(item, "to") for item in (mass, t
 # %% [markdown]
 # `.to` returns the moved tensor and leaves the old one where it was, so you must keep its result.
 #
-# ### Exercise: `move-batch`
+# ### Exercise (stretch): `move-batch`
 #
 # Return a batch with the same structure, and with every tensor on `device`. The batch is a tensor,
 # or dicts, lists and tuples nested to any depth. Anything else in it, such as a string, a number or
 # `None`, stays as it is. Keep the dtypes, and leave the batch that you were given unchanged. Lists
 # and tuples count as equal again.
+#
+# This needs recursion, as `outline` did. If that is new to you, do that part of the
+# [warm-up](00a_warm_up.ipynb) first.
 #
 # Do not use `course_lib`'s `to_device`. The check tries a GPU, and uses a pretend one if you have
 # none.
@@ -363,7 +374,7 @@ print("the new batch:", moved["body_mass_g"].device, moved["species"])
 print("the old batch:", three["body_mass_g"].device)
 
 # %% [markdown]
-# ## 5. Dataset, collate and `forward` are one contract (15 minutes)
+# ## 5. Dataset, collate and `forward` are one contract (30 minutes)
 #
 # The Dataset chooses the types. Collate turns the types into dtypes and shapes. The loss depends on
 # those, and so does `forward`, the method that runs when you call a model. The three are often
@@ -390,7 +401,7 @@ for name, dataset in datasets.items():
 # %% [markdown]
 # The layer gives `[B, 1]`. Subtract a `[B]` from that and torch **broadcasts**: it stretches both
 # to `[B, B]`, comparing every guess with every penguin's mass. The mean of that is still one
-# number, and training goes ahead.
+# number, and training goes ahead. The [warm-up](00a_warm_up.ipynb) has the rules of broadcasting.
 
 
 # %% tags=["nbval-ignore-output"]
@@ -454,8 +465,8 @@ print("the mean output for the batch:", nn.Linear(2, 3)(with_a_gap).mean().item(
 # %% [markdown]
 # You could drop the incomplete penguins when you build the Dataset, and with so few that would be
 # fair. But then you have no answer for a new penguin with a gap. The general cure is a harmless
-# filler, with a second tensor that says which values are real. You will meet it again as padding
-# and its mask.
+# fill value, with a second tensor that says which values are real. You will meet it again as
+# padding and its mask.
 #
 # ### Exercise: `mended-penguins`
 #

@@ -6,7 +6,7 @@
 # soon afterwards. At one batch size nothing does, and the model trains on the wrong labels.
 #
 # You will see why it happens, measure what it costs, and mend it in three places: in the Dataset,
-# in a collate function, and after the fact. Allow about 35 minutes. The last exercise is a stretch.
+# in a collate function, and after the fact. Allow about 75 minutes. The last exercise is a stretch.
 
 # %% tags=["nbval-ignore-output"]
 import torch
@@ -57,7 +57,7 @@ clip_labels
 # Throughout, `B` is the number of samples in a batch and `C` the length of one label. We wanted
 # `[B, C]`. We got `C` tensors of `B`.
 #
-# ## 1. Why it happens (5 minutes)
+# ## 1. Why it happens (10 minutes)
 #
 # Take two labels whose numbers are all different, so that we can follow each one.
 
@@ -107,7 +107,7 @@ print("tensor:", default_collate([torch.tensor(label) for label in two_labels]).
 explore("transpose")
 
 # %% [markdown]
-# ## 2. Mend it in the Dataset (5 minutes)
+# ## 2. Mend it in the Dataset (10 minutes)
 #
 # The cure is to make the label a tensor before the loader sees it. One trap is left.
 # `torch.tensor` guesses a dtype from the numbers, and it guesses afresh for each sample.
@@ -161,26 +161,36 @@ _, mended_labels = next(iter(DataLoader(mended_clips, batch_size=6)))
 show_batch(mended_labels, names=["labels"])
 
 # %% [markdown]
-# ## 3. When nothing raises (10 minutes)
+# ## 3. When nothing raises (15 minutes)
 #
 # Few people meet this bug by printing a batch. They meet it in the training loop, where
-# `labels.to(device)` fails because a list has no `.to`. A list of tensors seems to call for
-# `torch.stack`, so they try that.
+# `labels.to(device)` fails.
+
+# %%
+try:
+    clip_labels.to(device)
+except AttributeError as error:
+    print("AttributeError:", error)
+
+# %% [markdown]
+# A list of tensors seems to call for `torch.stack`, so they try that.
 #
 # `F.cross_entropy` accepts one-hot targets, if they have the same shape as the model's scores.
 
-# %%
+# %% tags=["nbval-ignore-output"]
 stacked = torch.stack(clip_labels).float()
 print("stacked:", list(stacked.shape))
 
 try:
     F.cross_entropy(torch.zeros(6, 4), stacked)
-except (ValueError, RuntimeError):
-    print("The loss refuses targets [4, 6] for scores [6, 4].")
+except (ValueError, RuntimeError) as error:
+    print(f"{type(error).__name__}: {error}")
+    assert "target" in str(error)
 else:
     raise AssertionError("The shapes differ, so the loss should have raised.")
 
 # %% [markdown]
+# The message calls the 4 a batch size, because the targets are `[4, 6]` and the scores `[6, 4]`.
 # That error is good luck. Now take real data: 1,500 pictures of clothes from Fashion-MNIST. They
 # come in ten classes, and ten is a natural batch size to try.
 
@@ -299,7 +309,7 @@ for drop_last in (False, True):
 # This is the test to remember: **collate a few samples, and see that row `i` is sample `i`.** Use
 # samples that differ, and a batch size that matches no other size in your data.
 #
-# ## 4. Mend it in a collate function (5 minutes)
+# ## 4. Mend it in a collate function (10 minutes)
 #
 # Sometimes the Dataset is not yours to change. Then give the loader your own `collate_fn`. It
 # receives the list of samples before anything has been transposed, and whatever it returns is the
@@ -344,7 +354,7 @@ for field in next(iter(DataLoader(Clips(), batch_size=6, collate_fn=collate))):
     print(list(field.shape), field.dtype)
 
 # %% [markdown]
-# ## 5. Recover a transposed batch (10 minutes)
+# ## 5. Recover a transposed batch (20 minutes)
 #
 # If the loader is not yours either, you can still turn the batch back. Nothing was lost, only
 # moved. Here is a repair that gets the right shape at every batch size. `judge` shows what the
@@ -419,7 +429,7 @@ default_collate(boxes)
 # `batch` is what `default_collate` made of `B` labels of one shape, each a list that may be nested
 # to any depth. So it is a list of lists, and so on down to tensors `[B]`, whose dtypes may differ.
 # Return the labels as one float32 tensor `[B, ...]`, where `...` is the shape of one label. Leave
-# `batch` unchanged.
+# `batch` unchanged. This needs recursion, which the [warm-up](00a_warm_up.ipynb) teaches.
 #
 # ```python
 # recover_nested(default_collate(boxes)).shape              # [3, 2, 4]

@@ -2,11 +2,12 @@
 # # 05 · Your own pad collate
 #
 # A batch is a rectangle, and real samples rarely fit one. Sentences differ in length, and pictures
-# in size. The usual answer is **padding**: add filler to each sample until it is as big as the
-# biggest. The loader will not do that for you, so you give it a collate function that does.
+# in size. The usual answer is **padding**: add a fill value to each sample until it is as big as
+# the biggest. The loader will not do that for you, so you give it a collate function that does.
 #
 # You will pad lists, sentences, samples of five fields and images, all by hand, and measure what
-# the filler costs. Allow about 50 minutes. The last exercise is a stretch.
+# the padding costs. Allow about two hours, with a place to stop after section 3. The last exercise
+# is a stretch.
 
 # %% tags=["nbval-ignore-output"]
 import math
@@ -46,7 +47,7 @@ def refusal(samples):
     try:
         next(iter(DataLoader(samples, batch_size=len(samples))))
     except RuntimeError as error:
-        return str(error)
+        return f"RuntimeError: {error}"
 
 
 assert "equal size" in refusal(rows)
@@ -58,7 +59,7 @@ print(refusal(rows))
 
 # %%
 for tensors in ([torch.tensor(row) for row in rows], [torch.ones(28, 28), torch.ones(50, 50)]):
-    assert refusal(tensors).startswith("stack expects")
+    assert refusal(tensors).startswith("RuntimeError: stack expects")
     print(refusal(tensors))
 
 # %% [markdown]
@@ -67,7 +68,7 @@ for tensors in ([torch.tensor(row) for row in rows], [torch.ones(28, 28), torch.
 #
 # Throughout, `B` is the number of samples in a batch, and `T` the length of a row after padding.
 #
-# ## 1. Pad a list of lists (10 minutes)
+# ## 1. Pad a list of lists (20 minutes)
 #
 # A loader fetches `B` samples, puts them in a list, and calls its `collate_fn` on that list.
 # Whatever comes back is the batch. Pass a function that does nothing, and you see what it is given.
@@ -76,9 +77,9 @@ for tensors in ([torch.tensor(row) for row in rows], [torch.ones(28, 28), torch.
 list(DataLoader(rows, batch_size=2, collate_fn=lambda samples: samples))
 
 # %% [markdown]
-# Our job is to turn each of those lists into one tensor. The filler is called the **pad id**. There
-# are two ways to put it in. You can lengthen a row, or you can start from nothing but filler and
-# copy the row over it.
+# Our job is to turn each of those lists into one tensor. What we fill with is the **padding
+# value**, and for token ids it is called the **pad id**. There are two ways to put it in. You can
+# lengthen a row, or you can start from nothing but padding and copy the row over it.
 
 # %%
 lengthened = rows[0] + [0] * 3
@@ -165,7 +166,7 @@ show_batch(
 )
 
 # %% [markdown]
-# ## 2. Pad beforehand, or per batch? (5 minutes)
+# ## 2. Pad beforehand, or per batch? (10 minutes)
 #
 # There is a way to need no collate function at all. Pad the whole data set once, to its longest
 # sentence, and let the default collate stack the rows. How long is the longest?
@@ -178,29 +179,31 @@ print(f"median {lengths[len(lengths) // 2]}, longest {lengths[-1]}")
 
 # %% [markdown]
 # Padded beforehand, every batch pays for that one sentence. Padded per batch, each pays only for
-# its own longest. A **cell** is one place in the rectangle, real or filler. Count them.
+# its own longest, which is called **dynamic padding**. A batch `[B, T]` has `B * T` positions, and
+# each holds a real token or padding. Count them.
 
 # %%
 loaders = {
     "beforehand": DataLoader(TensorDataset(*sentence_collate(samples)), batch_size=32),
     "per batch": DataLoader(samples, batch_size=32, collate_fn=sentence_collate),
 }
-cells = {name: sum(ids.numel() for ids, _ in loader) for name, loader in loaders.items()}
+positions = {name: sum(ids.numel() for ids, _ in loader) for name, loader in loaders.items()}
 
 plot_bars(
-    {**cells, "real tokens": sum(lengths)},
+    {**positions, "real tokens": sum(lengths)},
     title="One epoch, in batches of 32",
-    xlabel="cells",
+    xlabel="positions",
     fmt="{:,.0f}",
 )
-for name, count in cells.items():
+for name, count in positions.items():
     print(f"{name}: {1 - sum(lengths) / count:.0%} padding")
-assert 0.55 < cells["per batch"] / cells["beforehand"] < 0.65
+assert 0.55 < positions["per batch"] / positions["beforehand"] < 0.65
 
 # %% [markdown]
-# Padding per batch saves two cells in five. But it is done again in every epoch, so is it quicker?
-# We time the loader alone, and then with the forward and backward pass of a small network. Like
-# most networks, it does the same work for a filler cell as for a real one.
+# Padding per batch saves two positions in five. But it is done again in every epoch, so is it
+# quicker? We time the loader alone, and then with the forward and backward pass of a small network.
+# Like most networks, it does the same work for padding as for a real token. Its first layer,
+# `nn.Embedding`, looks up a vector for each id, as the [warm-up](00a_warm_up.ipynb) shows.
 
 # %% tags=["nbval-ignore-output"]
 network = nn.Sequential(
@@ -229,12 +232,12 @@ plot_bars(seconds, title=f"One epoch on {device.type}, best of two", xlabel="sec
 
 # %% [markdown]
 # Your times will differ. On a CPU, expect the loader to be a small part of the epoch either way,
-# and the network's time to fall roughly in step with the cells. A GPU is hardly
+# and the network's time to fall roughly in step with the number of positions. A GPU is hardly
 # troubled by a network this small, so there the two may be level until the model is larger.
 #
-# Even per batch, most cells are still filler. Lesson 11 goes after those.
+# Even per batch, most positions are still padding. Lesson 11 goes after those.
 #
-# ## 3. Lengths, a limit and a multiple of 8 (15 minutes)
+# ## 3. Lengths, a limit and a multiple of 8 (30 minutes)
 #
 # Once a row is padded, nothing marks where it ended, so a collate function should return the
 # lengths too. Here is one that does. It raises nothing, and its first batch is right.
@@ -258,9 +261,9 @@ print("lengths:", hasty_collate(four_samples)[1].tolist())
 print("samples:", four_samples)
 
 # %% [markdown]
-# On a list, `+=` changes the list itself, and these lists belong to the data set. The filler is now
-# part of the samples. With shuffling it spreads: each epoch, a row meets new neighbours and grows
-# to match the longest of them.
+# On a list, `+=` changes the list in place, and these lists belong to the data set. The padding is
+# now part of the samples. With shuffling it spreads: each epoch, a row meets new neighbours and
+# grows to match the longest of them.
 
 
 # %%
@@ -285,7 +288,7 @@ assert reported[0] == true_mean and reported[1] > 2 * true_mean and reported[3] 
 # %% [markdown]
 # Only the first epoch is right. By the fourth, nearly every sentence claims to be as long as the
 # longest. We are back to padding beforehand, and now the lengths are false as well. **A collate
-# function must not change its samples.** `ids + filler` makes a new list, and so does a slice.
+# function must not change its samples.** `ids + padding` makes a new list, and so does a slice.
 #
 # While you mend it, add two things that most real collate functions have.
 #
@@ -333,27 +336,30 @@ def truncating_collate(samples, pad_id, max_length):
 
 
 # %% [markdown]
-# Rounding adds cells, and a limit takes them away. Unlike padding, a limit also throws data away,
-# so look at both sides before you choose one.
+# Rounding adds positions, and a limit takes them away. Unlike padding, a limit also throws data
+# away, so look at both sides before you choose one.
 
 # %%
 limited_collate = partial(yours_or_worked("truncating-collate", truncating_collate), pad_id=0)
 
-print(f"no limit, no rounding: {cells['per batch']:,} cells")
+print(f"no limit, no rounding: {positions['per batch']:,} positions")
 for limit in (512, 64, 32):
     loader = DataLoader(samples, 32, collate_fn=partial(limited_collate, max_length=limit))
     count = sum(padded.numel() for padded, _, _ in loader)
     lost = sum(max(length - limit, 0) for length in lengths) / sum(lengths)
-    print(f"limit {limit:3}, rounded:    {count:7,} cells, {lost:.0%} of the tokens lost")
+    print(f"limit {limit:3}, rounded:    {count:7,} positions, {lost:.0%} of the tokens lost")
 
 steady = mean_lengths(partial(limited_collate, max_length=512), epochs=2)
 assert steady == [true_mean, true_mean]  # the data set no longer grows
 
 # %% [markdown]
-# Rounding costs little. A limit of 64 saves over a third of the cells and loses 7% of the text,
+# Rounding costs little. A limit of 64 saves over a third of the positions and loses 7% of the text,
 # while a limit of 32 loses a quarter of it.
 #
-# ## 4. Five fields at once (10 minutes)
+# **A good place to stop.** You can write a collate function that pads and truncates text. The rest
+# does the same for samples with several fields, as in tagging, and for images.
+#
+# ## 4. Five fields at once (25 minutes)
 #
 # A **tagger** gives every word a class, called its tag. Here are 301 questions about the weather.
 # `B-` marks the word that begins a place, a time or a kind of weather, `I-` a word that continues
@@ -397,8 +403,8 @@ for name, field in zip(FIELDS, tagged[shown]):
     print(f"{name:13}", field)
 
 # %% [markdown]
-# All five need the same width, but not the same filler. It is tempting to pad them all with 0. For
-# the tags, that says something: tag 0 is `O`. See how the share of `O` changes.
+# All five need the same width, but not the same padding value. It is tempting to pad them all with
+# 0. For the tags, that says something: tag 0 is `O`. See how the share of `O` changes.
 
 # %%
 all_tags = [sample[4] for sample in tagged]
@@ -407,21 +413,25 @@ tag_batches = DataLoader(all_tags, batch_size=32, collate_fn=pad_with_zeros)
 zero_padded = torch.cat([tags.flatten() for tags in tag_batches])
 
 print(f"tagged O: {(real_tags == 0).float().mean():.0%} of the real tokens")
-print(f"tagged O: {(zero_padded == 0).float().mean():.0%} of the cells, once padded with 0")
+print(f"tagged O: {(zero_padded == 0).float().mean():.0%} of the positions, once padded with 0")
 
 # %% [markdown]
 # That is harmless only while every loss and every score remembers the predict mask. The safer
-# filler is **-100**, which is no tag at all, and which torch's `cross_entropy` skips.
+# padding value is **-100**, which is no tag at all, and which torch's `cross_entropy` skips.
 #
 # The masks should become `bool`. Older code makes them a `ByteTensor`, which torch now refuses
-# where it wants a mask.
+# where it wants a mask. The [warm-up](00a_warm_up.ipynb) shows how bool and int masks differ.
 
-# %%
-for mask in (torch.tensor([True, False]), torch.ByteTensor([1, 0])):
-    try:
-        print(mask.dtype, torch.ones(2).masked_fill(mask, 0))
-    except RuntimeError:
-        print(mask.dtype, "is refused")
+# %% tags=["nbval-ignore-output"]
+print("bool mask:", torch.ones(2).masked_fill(torch.tensor([True, False]), 0))
+
+try:
+    torch.ones(2).masked_fill(torch.ByteTensor([1, 0]), 0)
+except RuntimeError as error:
+    print("RuntimeError:", error)
+    assert "boolean masks" in str(error)
+else:
+    raise AssertionError("The mask is uint8, so masked_fill should have raised.")
 
 # %% [markdown]
 # Five tensors of one shape are easy to mix up, so we give them names, in a `NamedTuple`. The
@@ -435,7 +445,7 @@ for mask in (torch.tensor([True, False]), torch.ByteTensor([1, 0])):
 # a `TaggingBatch` of five `[B, T]` tensors, padded on the right to the longest sample. `pad_id` may
 # also occur as a real token. Leave the samples unchanged.
 #
-# | Field | Filler | dtype |
+# | Field | Padding value | dtype |
 # |---|---|---|
 # | `input_ids` | `pad_id` | int64 |
 # | `input_mask` | False | bool |
@@ -465,9 +475,9 @@ class TaggingBatch(NamedTuple):
     @classmethod
     def pad(cls, samples, pad_id):
         # BEGIN ANSWER
-        def padded(rows, filler):
+        def padded(rows, value):
             width = max(len(row) for row in rows)
-            return torch.tensor([row + [filler] * (width - len(row)) for row in rows])
+            return torch.tensor([row + [value] * (width - len(row)) for row in rows])
 
         input_ids, input_mask, segment_ids, predict_mask, tag_ids = zip(*samples)
         return cls(
@@ -491,18 +501,19 @@ show_batch(
 )
 
 # %% [markdown]
-# A good test of any padding is to take it off again. Indexing with a bool mask keeps the True
-# cells, so the predict mask should give back one tag for each word, in all 301 questions.
+# A good test of any padding is to take it off again. Indexing with a bool mask keeps the elements
+# where it is True, so the predict mask should give back one tag for each word, in all 301
+# questions.
 
 # %%
 everything = tagging_collate(tagged)
 word_tags = [tags[mask].tolist() for tags, mask in zip(everything.tag_ids, everything.predict_mask)]
 
 assert word_tags == queries.tags
-print(f"{sum(map(len, word_tags)):,} tags recovered from {everything.tag_ids.numel():,} cells")
+print(f"{sum(map(len, word_tags)):,} tags recovered from {everything.tag_ids.numel():,} positions")
 
 # %% [markdown]
-# ## 5. Images of two sizes (10 minutes)
+# ## 5. Images of two sizes (20 minutes)
 #
 # Back to the other failure from the start. We take pictures of clothes, 28 pixels square, and
 # enlarge every second one to 50. An image is `[C, H, W]`: colour channels, height and width.
@@ -568,7 +579,7 @@ picture_batch = next(iter(DataLoader(picture_samples, batch_size=4, collate_fn=p
 show_batch(picture_batch, names=["images", "sizes", "labels"], tokens={"labels": fashion.classes})
 
 # %% [markdown]
-# The filler is as black as the real background, so only `sizes` knows where a picture ends. Lesson
+# The padding is as black as the real background, so only `sizes` knows where a picture ends. Lesson
 # 12 turns that into a mask of pixels.
 #
 # ## The version to use at work
@@ -580,8 +591,8 @@ show_batch(picture_batch, names=["images", "sizes", "labels"], tokens={"labels":
 show_batch(course_lib.pad(rows, 0, max_length=2, multiple_of=8))
 
 # %% [markdown]
-# `course_lib.PadCollator` is a ready-made collate function. Give it a filler for each field to
-# pad, by position or by key, and it stacks the other fields. These two lines do the work of two
+# `course_lib.PadCollator` is a ready-made collate function. Give it a padding value for each field
+# to pad, by position or by key, and it stacks the other fields. These two lines do the work of two
 # exercises.
 
 # %%
@@ -612,7 +623,7 @@ quiz("05")
 # | split the fields | `all_ids, labels = zip(*batch)` |
 # | pad a row | `row + [pad_id] * (width - len(row))`, and never `+=` |
 # | choose the width | cut the rows, take the longest of this batch, then round up |
-# | choose a filler | `pad_id` for ids, False for masks, -100 for tags |
+# | choose a padding value | `pad_id` for ids, False for masks, -100 for tags |
 # | pad images | copy each into the corner of a canvas of zeros |
 # | remember what was real | return the lengths or sizes, measured before padding |
 # | pass options | `collate_fn=partial(collate, pad_id=0)` |
@@ -624,7 +635,7 @@ quiz("05")
 # [classmethod](https://docs.python.org/3/library/functions.html#classmethod).
 #
 # Next: [06 · `pad_sequence`, lengths and masks](06_lengths_and_masks.ipynb), where torch does the
-# padding, and you keep the filler from changing the model's answers.
+# padding, and you keep it from changing the model's answers.
 
 # %% tags=["nbval-ignore-output"]
 progress("05")

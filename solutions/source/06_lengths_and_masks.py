@@ -1,12 +1,14 @@
 # %% [markdown]
 # # 06 · `pad_sequence`, lengths and masks
 #
-# Padding makes a batch rectangular, but the model cannot tell your filler from your data. Unless
+# Padding makes a batch rectangular, but the model cannot tell your padding from your data. Unless
 # you say which is which, a sentence gets a different answer depending on who it shares a batch
 # with. This lesson has one rule: **padding must not change a result.**
 #
 # You will pad with torch's own function, turn lengths into a mask, and keep padding out of a mean,
-# a loss, an LSTM and attention. Allow about an hour. The last two exercises are a stretch.
+# a loss, an LSTM and attention. This is the steepest lesson of Part I, so take it in two sittings.
+# Allow about 90 minutes for sections 1 to 4, which are all that lesson 07 needs, and an hour for
+# the rest, on LSTMs and attention. The last two exercises are a stretch.
 
 # %% tags=["nbval-ignore-output"]
 from functools import partial
@@ -28,8 +30,9 @@ print("device:", device)
 # %% [markdown]
 # ## One sentence, two answers
 #
-# Here is a tiny sentence encoder. It looks up a vector for each token and averages them. We give
-# it the same sentence twice: once alone, and once padded to fit beside a longer one.
+# Here is a tiny sentence encoder. It looks up a vector for each token in an `nn.Embedding`, which
+# the [warm-up](00a_warm_up.ipynb) introduces, and averages them. That is called **mean pooling**.
+# We give it the same sentence twice: once alone, and once padded to fit beside a longer one.
 
 # %%
 vocabulary = data.vocabulary()
@@ -44,11 +47,11 @@ torch.manual_seed(0)
 embed = nn.Embedding(len(vocabulary), 4).requires_grad_(False)
 
 alone = embed(short[None]).mean(dim=1)[0]
-in_company = embed(both).mean(dim=1)[0]
+in_batch = embed(both).mean(dim=1)[0]
 
 print("alone:     ", alone.round(decimals=2))
-print("in company:", in_company.round(decimals=2))
-assert not torch.allclose(alone, in_company)
+print("in a batch:", in_batch.round(decimals=2))
+assert not torch.allclose(alone, in_batch)
 
 # %% [markdown]
 # Nothing raised, and both results have the right shape. But the second is mostly the vector for
@@ -57,7 +60,7 @@ assert not torch.allclose(alone, in_company)
 # Throughout, `B` is the number of samples, `T` the number of steps after padding, and `D` the size
 # of the vector at each step.
 #
-# ## 1. `pad_sequence` (10 minutes)
+# ## 1. `pad_sequence` (20 minutes)
 #
 # In lesson 05 you padded by hand. torch has a function for it, which takes a list of tensors.
 
@@ -69,9 +72,9 @@ predict("pad-sequence-shape")
 pad_sequence(rows)
 
 # %% [markdown]
-# Each sample runs *down a column*. That `[T, B]` layout is the default of torch's recurrent
-# layers. Most other code, and all of this course, wants `[B, T]`, so ask for it. You can also
-# choose the filler.
+# Each sample runs *down a column*. That `[T, B]` layout is the default of torch's recurrent layers.
+# Most other code, and all of this course, wants `[B, T]`, so ask for it. You can also choose the
+# padding value.
 
 # %%
 pad_sequence(rows, batch_first=True, padding_value=-1)
@@ -85,7 +88,7 @@ pad_sequence(rows, batch_first=True, padding_value=-1, padding_side="left")
 
 # %% [markdown]
 # What `pad_sequence` does not return is how long each row was. It is tempting to get that back by
-# counting the cells that are not the filler:
+# counting the ids that are not the pad id:
 
 # %%
 padded_rows = pad_sequence(rows, batch_first=True)
@@ -154,13 +157,15 @@ show_batch(
 )
 
 # %% [markdown]
-# ## 2. From lengths to a mask (5 minutes)
+# ## 2. From lengths to a mask (15 minutes)
 #
-# A **mask** says the same as the lengths, in the shape of the batch: one bool for each cell, True
-# where the token is real. That shape lets it take part in arithmetic.
+# A **mask**, or padding mask, says the same as the lengths, in the shape of the batch: one bool for
+# each position, True where the token is real. That shape lets it take part in arithmetic.
 #
 # Broadcasting builds one without a loop. Combine a row with a column, and torch tries every pair.
-# Indexing with `None` adds an axis of size 1, which turns `[B]` into the column `[B, 1]`.
+# Indexing with `None` adds an axis of size 1, which turns `[B]` into the column `[B, 1]`. The rest
+# of this lesson leans on broadcasting, indexing and bool masks, so if this goes too fast, take the
+# [warm-up](00a_warm_up.ipynb) first.
 
 # %%
 ones, tens = torch.arange(4), torch.tensor([10, 20, 30])
@@ -201,7 +206,7 @@ show_batch({"padded": padded_rows, "mask": row_mask})
 # %% [markdown]
 # The real 0 in the middle row is kept, and the zeros that we added are not.
 #
-# ## 3. A mean that ignores padding (15 minutes)
+# ## 3. A mean that ignores padding (25 minutes)
 #
 # Back to the encoder from the start. A popular remedy is `padding_idx=0`, which keeps the vector
 # for `[PAD]` at zero. Does it work?
@@ -210,7 +215,7 @@ show_batch({"padded": padded_rows, "mask": row_mask})
 zero_pad_embed = nn.Embedding(len(vocabulary), 4, padding_idx=0).requires_grad_(False)
 
 ratio = zero_pad_embed(both).mean(dim=1)[0] / zero_pad_embed(short[None]).mean(dim=1)[0]
-print(f"{len(short)} real tokens of {both.shape[1]}; in company / alone =", ratio)
+print(f"{len(short)} real tokens of {both.shape[1]}; in a batch / alone =", ratio)
 assert torch.allclose(ratio, torch.tensor(len(short) / both.shape[1]))
 
 # %% [markdown]
@@ -245,7 +250,7 @@ both_mask = make_mask(torch.tensor([len(short), len(long)]), both.shape[1])
 mended = mean_of_real(embed(both), both_mask)[0]
 
 print("alone:     ", alone.round(decimals=2))
-print("in company:", mended.round(decimals=2))
+print("in a batch:", mended.round(decimals=2))
 assert torch.allclose(alone, mended, atol=1e-4)
 
 # %% [markdown]
@@ -332,25 +337,25 @@ print(f"{changed_with} with the mask, {changed_without} without")
 assert changed_with == 0 < changed_without
 
 # %% [markdown]
-# This is the test to remember: **run a sample alone, then in company, and compare.** It needs no
-# labels and no training.
+# This is the test to remember: **run a sample alone, then in a padded batch, and compare.** It
+# needs no labels and no training.
 #
-# ## 4. A loss that ignores padding (10 minutes)
+# ## 4. A loss that ignores padding (20 minutes)
 #
 # A tagger or a language model predicts something at every step. Its targets are padded too, and
 # each padded target is one more thing that it is trained to predict. How much of a batch is that?
 
 # %%
 lengths_by_batch = [batch[1] for batch in DataLoader(samples, batch_size=64, collate_fn=collate)]
-cells = sum(len(lengths) * lengths.max() for lengths in lengths_by_batch)
-real_cells = sum(lengths.sum() for lengths in lengths_by_batch)
+padded_size = sum(len(lengths) * lengths.max() for lengths in lengths_by_batch)
+real_tokens = sum(lengths.sum() for lengths in lengths_by_batch)
 
-print(f"{1 - real_cells / cells:.0%} of all cells are padding")
+print(f"{1 - real_tokens / padded_size:.0%} of all positions are padding")
 
 # %% [markdown]
-# So most of an unmasked loss would be about filler. `F.cross_entropy` takes logits `[N, C]`, one
-# score for each of `C` classes, and targets `[N]`. It has a way out built in: a target of **-100**
-# is left out of both the sum and the count.
+# So most of an unmasked loss would be about padding. `F.cross_entropy` takes logits `[N, C]`, one
+# score for each of `C` classes, and targets `[N]`. It has a way out built in: a target of **-100**,
+# its default `ignore_index`, is left out of both the sum and the count.
 
 # %%
 three_logits = torch.tensor([[2.0, 0.0], [0.0, 1.0], [0.0, 9.0]])
@@ -360,8 +365,8 @@ print("third is 0:    ", F.cross_entropy(three_logits, torch.tensor([0, 1, 0])))
 print("third is -100: ", F.cross_entropy(three_logits, torch.tensor([0, 1, -100])))
 
 # %% [markdown]
-# The other way is to drop the padding first. Indexing with a mask keeps the True cells, and merges
-# the batch and time axes into one.
+# The other way is to drop the padding first. Indexing with a mask keeps the elements where it is
+# True, and merges the batch and time axes into one.
 
 # %%
 padded_rows[row_mask]
@@ -403,7 +408,15 @@ assert torch.allclose(loss_by_mask, loss_by_label, atol=1e-3)
 show_batch({"input_ids": padded_rows, "attention_mask": row_mask.long(), "labels": row_labels})
 
 # %% [markdown]
-# ## 5. Where a row really ends (5 minutes)
+# **A good place to stop.** You can pad, make a mask, and keep padding out of a mean and a loss.
+# That is enough to go on to [lesson 07](07_hugging_face_collators.ipynb), where the library's
+# models deal with the mask. Come back for the rest when you need it:
+#
+# - Section 5, to take one vector from each row's last real token, in an LSTM or a model like GPT.
+# - Section 6, to pass a mask to torch's attention layers, and before lesson 11 builds one.
+# - Section 7, only for recurrent layers such as a bidirectional LSTM.
+#
+# ## 5. Where a row really ends (15 minutes)
 #
 # An LSTM reads a row from left to right and gives an output at each step. The output at the last
 # step sums up the sentence, so many tutorials take `outputs[:, -1]`. Watch one number of the
@@ -426,7 +439,7 @@ assert not torch.allclose(steps[0, -1], steps[0, len(short) - 1], atol=0.01)
 # We need a different position from each row. Index with two tensors, and torch pairs them up:
 
 # %%
-padded_rows[torch.tensor([0, 1, 2]), torch.tensor([0, 3, 2])]  # cells (0, 0), (1, 3) and (2, 2)
+padded_rows[torch.tensor([0, 1, 2]), torch.tensor([0, 3, 2])]  # at (0, 0), (1, 3) and (2, 2)
 
 # %% [markdown]
 # ### Exercise: `last-state`
@@ -457,7 +470,7 @@ summary_alone = forward_lstm(embed(short[None]))[0][0, -1]
 print("same as alone:", torch.allclose(summary, summary_alone, atol=1e-5))
 
 # %% [markdown]
-# ## 6. Attention, and two kinds of True (10 minutes)
+# ## 6. Attention, and two kinds of True (25 minutes)
 #
 # In attention every position looks at every other. The one that looks is the **query**, and the
 # one looked at is the **key**. Padding must not be looked at, so torch's attention takes a mask.
@@ -490,7 +503,7 @@ show_batch({name: row.round(decimals=2) for name, row in first_query.items()}, m
 # | `nn.TransformerEncoder(src_key_padding_mask=...)` | **hide** |
 # | `tensor.masked_fill(mask, value)` | **overwrite** |
 #
-# When in doubt, test: alone, then in company.
+# When in doubt, test: alone, then in a padded batch.
 
 # %%
 layer = nn.TransformerEncoderLayer(4, 1, dropout=0, batch_first=True).requires_grad_(False)
@@ -548,7 +561,7 @@ def masked_attention(scores, mask):
 
 
 # %% [markdown]
-# ## 7. Packing (10 minutes)
+# ## 7. Packing (20 minutes)
 #
 # A *bidirectional* LSTM also reads each row from right to left, so it starts in the padding. No
 # choice of outputs can undo that: even the first real position has been changed.
@@ -557,9 +570,9 @@ def masked_attention(scores, mask):
 two_way_lstm = nn.LSTM(4, 3, batch_first=True, bidirectional=True).requires_grad_(False)
 
 first_alone = two_way_lstm(embed(short[None]))[0][0, 0]
-first_in_company = two_way_lstm(embed(both))[0][0, 0]
+first_in_batch = two_way_lstm(embed(both))[0][0, 0]
 
-agreement = torch.isclose(first_alone, first_in_company, atol=1e-5)
+agreement = torch.isclose(first_alone, first_in_batch, atol=1e-5)
 print("forward half agrees: ", agreement[:3].tolist())
 print("backward half agrees:", agreement[3:].tolist())
 
@@ -655,7 +668,7 @@ quiz("06")
 # | take a loss | index with the mask, or set padded targets to -100 |
 # | end a row | use position `length - 1`; pack for a bidirectional LSTM |
 # | attend | hide padded keys before the softmax, and check what True means |
-# | test any of these | run a sample alone, then in company |
+# | test any of these | run a sample alone, then in a padded batch |
 #
 # In the torch docs:
 # [pad_sequence](https://docs.pytorch.org/docs/stable/generated/torch.nn.utils.rnn.pad_sequence.html),

@@ -6,8 +6,9 @@
 # right shape and the loss still falls.
 #
 # You will carry tags from words to tokens and back again, train a tagger in English and in
-# Cantonese, and score it without counting padding. Allow about an hour. The last two exercises are
-# a stretch.
+# Cantonese, and score it without counting padding. The task is called **token classification**, and
+# named entity recognition (NER) is its best-known case. Allow a little over two hours, with a place
+# to stop after section 3. The last two exercises are a stretch.
 
 # %% tags=["nbval-ignore-output"]
 from collections import Counter
@@ -32,7 +33,7 @@ print("device:", device)
 #
 # Here is one of the 301 questions about the weather, with a tag for each word. A run of words that
 # names a place, a time or a kind of weather is a **span**. `B-` marks the first word of a span,
-# `I-` a later word, and `O` a word outside any.
+# `I-` a later word, and `O` a word outside any. These are called **BIO tags**.
 
 # %%
 queries = data.weather_queries()
@@ -70,7 +71,7 @@ show_tags(collator([by_position(tokenizer, words, tags)]), tokenizer, queries.cl
 # "chillier" became three **subwords**, or pieces, and every later tag is two places early. The time
 # has moved from "next week" to "##ill ##ier", and "week" has no label at all. Nothing raised.
 #
-# ## 1. Which word is this token from? (15 minutes)
+# ## 1. Which word is this token from? (30 minutes)
 #
 # It is tempting to go by the `##` that marks a later piece, and count every other token as a new
 # word. The tokenizer has a better answer. `word_ids()` gives each token the index of its word, and
@@ -85,10 +86,10 @@ show_batch({"tokens and word ids": [clock.tokens(), clock.word_ids()]})
 # "o'clock" is three tokens with no `##` among them, so the tempting rule would find six words.
 # Other tokenizers mark pieces in other ways, too. `word_ids` works for them all.
 #
-# The usual plan is to give a word's tag to its **first piece**, and -100 to everything else. Each
-# word then counts once in the loss, however many pieces it has. Two things can surprise you. With
-# truncation, the last words have no tokens. And a word can vanish from the middle, if it holds only
-# characters that the tokenizer throws away, such as the zero-width space of scraped text.
+# The usual approach is to give a word's tag to its **first piece**, and -100 to everything else.
+# Each word then counts once in the loss, however many pieces it has. Two things can surprise you.
+# With truncation, the last words have no tokens. And a word can vanish from the middle, if it holds
+# only characters that the tokenizer throws away, such as the zero-width space of scraped text.
 
 # %%
 cut = tokenizer(words, is_split_into_words=True, truncation=True, max_length=7)
@@ -143,9 +144,9 @@ show_tags(collator([by_word(tokenizer, words, tags)]), tokenizer, queries.classe
 # %% [markdown]
 # ### A tag on every piece
 #
-# The other plan is to label all the pieces. That gives the model more to learn from, and gives long
-# words more weight. But you cannot just copy the tag. `B-` means that a span *begins*, so the two
-# pieces of "paris" would turn into two places.
+# The other approach is to label all the pieces. That gives the model more to learn from, and gives
+# long words more weight. But you cannot just copy the tag. `B-` means that a span *begins*, so the
+# two pieces of "paris" would turn into two places.
 #
 # ### Exercise: `spread-labels`
 #
@@ -185,15 +186,16 @@ every_piece = {**paris, "labels": spread(paris.word_ids(), queries.tags[77], que
 show_tags(collator([every_piece]), tokenizer, queries.classes)
 
 # %% [markdown]
-# Whichever plan you train with, score one piece a word. Otherwise the score depends on the
+# Whichever approach you train with, score one piece a word. Otherwise the score depends on the
 # tokenizer, and two models cannot be compared. We keep to first pieces from here on.
 #
-# ## 2. A tagger, and what alignment is worth (5 minutes)
+# ## 2. A tagger, and what alignment is worth (10 minutes)
 #
 # This tagger looks at each token and its two neighbours on either side. A layer that slides such a
 # window along a row is called a **convolution**. The tagger gives **logits** `[B, T, C]`: a score
 # for each of `C` classes at every token. It sets the padding to zero first, which is also what the
-# convolution sees beyond the end of a row.
+# convolution sees beyond the end of a row. The [warm-up](00a_warm_up.ipynb) covers the
+# `nn.Embedding` and the broadcasting that it uses, and the indexing with bool masks of section 3.
 
 
 # %%
@@ -248,7 +250,7 @@ assert losses[-1] < losses[0] / 5 and shifted_losses[-1] < shifted_losses[0] / 5
 # Either curve would pass for healthy. A model can learn 240 questions by heart, wherever their
 # labels sit. To tell the two apart we need their answers on new questions, word by word.
 #
-# ## 3. The predict mask, and the way back to words (10 minutes)
+# ## 3. The predict mask, and the way back to words (20 minutes)
 #
 # A tagging batch has two masks in it. The attention mask says what the model may **read**. The
 # **predict mask** says where its answer **counts**. Older code carries it as a field, as in lesson
@@ -319,10 +321,13 @@ for question, guessed in zip(asked, read_tags(tagger(**encoded), asked_mask), st
 # `strict=True` makes `zip` raise if the lengths differ. Use it here: a word that was cut off, or
 # that vanished, has no tag, and after a vanished word every tag would slip by one.
 #
-# ## 4. Scores that skip padding (15 minutes)
+# **A good place to stop.** You can carry tags from words to tokens and back. The rest scores a
+# tagger, which shows what the bug costs, and handles labels that are marked on characters.
 #
-# The loss skips -100 by itself. Your own metrics do not. Here is the sound tagger on the held-out
-# questions, scored in the first way that comes to mind.
+# ## 4. Scores that skip padding (30 minutes)
+#
+# The loss skips -100 by itself. Your own metrics do not. Here is the correctly aligned tagger on
+# the held-out questions, scored in the first way that comes to mind.
 
 # %%
 held_out = collator(aligned[240:])
@@ -333,7 +338,7 @@ predict("accuracy-over-all-cells")
 
 # %% tags=["nbval-ignore-output"]
 ways = {
-    "all cells": correct.float().mean(),
+    "all positions": correct.float().mean(),
     "where attention_mask is 1": correct[held_out["attention_mask"] == 1].float().mean(),
     "where there is a label": correct[held_out["labels"] != -100].float().mean(),
 }
@@ -343,7 +348,7 @@ everywhere, attended, labelled = ways.values()
 assert everywhere < 0.45 < attended < 0.7 and labelled > 0.8
 
 # %% [markdown]
-# No guess can equal -100, so each ignored cell counts as a mistake. The attention mask is not
+# No guess can equal -100, so each ignored position counts as a mistake. The attention mask is not
 # enough either, because special tokens and later pieces are real tokens with no label. Lesson 07
 # had the opposite fault: tags padded with 0 made the score too high.
 #
@@ -375,7 +380,7 @@ def word_accuracy(batches):
 
 
 # %% [markdown]
-# A sound score does not depend on the batch size. And now we can compare our two taggers.
+# A correct score does not depend on the batch size. And now we can compare our two taggers.
 
 # %% tags=["nbval-ignore-output"]
 accuracy_of = yours_or_worked("word-accuracy", word_accuracy)
@@ -464,7 +469,7 @@ plot_bars(bars, title="What alignment is worth", xlabel="held-out score", fmt="{
 assert f1["by word"] > f1["by position"] + 0.15
 
 # %% [markdown]
-# ## 5. Text without spaces (15 minutes)
+# ## 5. Text without spaces (25 minutes)
 #
 # Chinese is written with no spaces, and a word is one character or several. These are 2,000
 # utterances of Cantonese conversation, which the corpus cuts into words, each with its part of
@@ -497,7 +502,7 @@ plot_bars(results, title="Cantonese parts of speech", xlabel="held-out accuracy"
 assert results["by word"] > 0.8 and results["by position"] < 0.6
 
 # %% [markdown]
-# Often you hold the text as one string, with the labels marked on stretches of it.
+# Often you hold the text as one string, with the labels marked on ranges of its characters.
 
 # %%
 text = "".join(said)
@@ -518,9 +523,9 @@ print("offsets:      ", whole["offset_mapping"])
 # ### Exercise (stretch): `offset-labels`
 #
 # `offsets` has a `(start, end)` for each token. `spans` has a `(start, end, tag)` for each labelled
-# stretch of the same string, in order and without overlap. Return a list with a label for each
-# token: a span's tag for the token that starts where the span starts, and -100 for every other. A
-# token with `start == end` always gets -100. A span may have no such token, after truncation.
+# range of the same string, in order and without overlap. Return a list with a label for each token:
+# a span's tag for the token that starts where the span starts, and -100 for every other. A token
+# with `start == end` always gets -100. A span may have no such token, after truncation.
 #
 # ```python
 # offset_labels([(0, 0), (0, 1), (1, 2), (2, 3), (0, 0)], spans=[(0, 2, 7), (2, 3, 0)])
@@ -546,9 +551,9 @@ from_offsets = yours_or_worked("offset-labels", offset_labels)
 agreeing = 0
 for its_words, its_tags, feature in zip(speech.words, speech.tags, spoken):
     ends = list(accumulate(map(len, its_words)))
-    stretches = list(zip([0, *ends], ends, its_tags))
+    ranges = list(zip([0, *ends], ends, its_tags))
     its_offsets = cantonese("".join(its_words), return_offsets_mapping=True)["offset_mapping"]
-    agreeing += list(from_offsets(its_offsets, stretches)) == feature["labels"]
+    agreeing += list(from_offsets(its_offsets, ranges)) == feature["labels"]
 
 print(f"the same labels for {agreeing} of {len(spoken)} utterances")
 assert agreeing == len(spoken)
@@ -631,8 +636,8 @@ for name, features in {"by word": aligned, "by position": shifted}.items():
     print(f"{name:12}", sum(map(keeps_every_tag, features, queries.tags)), "of", len(features))
 
 # %% [markdown]
-# Last, the test from lesson 06, as one call: does a question get the same logits alone as in
-# company?
+# Last, the test from lesson 06, as one call: does a question get the same logits alone as in a
+# padded batch?
 
 # %%
 report = course_lib.padding_invariance(tagger, aligned[:8], ours)

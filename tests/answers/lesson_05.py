@@ -136,7 +136,7 @@ for mistake, says, width in [
     ("rounded-too-far", "another 8", lambda kept, whole, limit: kept + 8 - kept % 8),
     ("rounded-down", "loses tokens", lambda kept, whole, limit: math.ceil(kept // 8) * 8),
     ("padded-to-limit", "this batch", lambda kept, whole, limit: round_up(limit)),
-    ("width-before-cutting", "saves no cells", lambda kept, whole, limit: round_up(whole)),
+    ("width-before-cutting", "saves no space", lambda kept, whole, limit: round_up(whole)),
     ("cut-after-rounding", "go past it", lambda kept, whole, limit: min(round_up(kept), limit)),
     ("shape", "should have shape", lambda kept, whole, limit: max(8, 2 ** (kept - 1).bit_length())),
 ]:
@@ -246,7 +246,7 @@ wrong("tagging-batch", "fields-mixed-up", "same order")(
 wrong("tagging-batch", "values", "segment_ids")(
     tagging(finish=lambda b, p: b._replace(segment_ids=b.segment_ids * 0))
 )
-wrong("tagging-batch", "padding-is-a-tag", "only filler")(tagging(lambda p: (p, 0, 0, 0, -1)))
+wrong("tagging-batch", "padding-is-a-tag", "only value")(tagging(lambda p: (p, 0, 0, 0, -1)))
 wrong("tagging-batch", "values", "predict_mask")(
     tagging(finish=lambda b, p: b._replace(predict_mask=b.tag_ids != -100))
 )

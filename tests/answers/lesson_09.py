@@ -171,7 +171,7 @@ def weighted_by_words(batches):
     return np.average([row.mean() for row in kept], weights=[row.size for row in kept])
 
 
-wrong("word-accuracy", "ignored-counted", "every cell")(
+wrong("word-accuracy", "ignored-counted", "every position")(
     lambda batches: pooled(batches, counted=lambda labels: labels == labels).item()
 )
 wrong("word-accuracy", "class-zero-skipped", "real tag")(
