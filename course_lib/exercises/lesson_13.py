@@ -74,10 +74,10 @@ FRAME_LENGTHS = Exercise(
         ),
     ],
     hints=(
-        "Once the first frame is in place, how many readings are left, and how many does each "
-        "further frame need?",
-        "The first frame takes `window` readings, and each further one takes `hop`. Round down, "
-        "and then see what your formula says of a very short recording.",
+        "Once the first frame is in place, how many audio samples are left, and how many does "
+        "each further frame need?",
+        "The first frame takes `window` audio samples, and each further one takes `hop`. Round "
+        "down, and then see what your formula says of a very short recording.",
         "`//` rounds down and keeps int64. `.clamp(min=0)` removes negative counts.",
     ),
 )
@@ -136,12 +136,12 @@ CTC_COLLATE = Exercise(
         Mistake(
             "targets-padded",
             "You made a row for each transcript. torch takes that too, but here they are joined "
-            "into one row, with no filler.",
+            "into one row, with no padding.",
             when=lambda t: t.got[2].shape == (len(t.expected[3]), t.expected[3].max()),
         ),
         Mistake(
             "silence-dropped",
-            "A reading of 0 is silence, and part of the recording. Measure each waveform before "
+            "A value of 0 is silence, and part of the recording. Measure each waveform before "
             "you pad, and not by its values.",
             when=lambda t: (
                 any(0 in wave for wave, _ in t.inputs["samples"])
@@ -564,7 +564,7 @@ CHOICE_COLLATE = Exercise(
         Mistake(
             "questions-mixed",
             "Choices have ended up under the wrong question. You listed every first choice, then "
-            "every second one, but the fold expects one whole question after another.",
+            "every second one, but the reshape expects one whole question after another.",
             gives=_choice_by_choice,
         ),
         Mistake(
@@ -588,7 +588,7 @@ CHOICE_COLLATE = Exercise(
         ),
         Mistake(
             "filler-counts",
-            "A filler choice is marked as real, so the model could pick it.",
+            "A dummy choice is marked as real, so the model could pick it.",
             when=lambda t: (
                 t.got["choice_mask"].shape == t.expected["choice_mask"].shape
                 and t.got["choice_mask"].all()
@@ -600,9 +600,9 @@ CHOICE_COLLATE = Exercise(
         "If every question had the same number of choices, how could one call to `pad` do them "
         "all?",
         "Give each question empty choices until it has `K`. List all the choices, question by "
-        "question, pad them together, and fold the first axis into `[B, K]`.",
+        "question, pad them together, and reshape the first axis into `[B, K]`.",
         "`choices + [[]] * missing` makes a new list. `course_lib.pad` takes empty rows, and "
-        "`.unflatten(0, (B, K))` folds. A real choice has a length above 0.",
+        "`.unflatten(0, (B, K))` reshapes. A real choice has a length above 0.",
     ),
 )
 
@@ -653,7 +653,7 @@ LESSON = Lesson(
                 "the time axis has to change the counts too.",
                 "The target lengths": "They count letters, which the model does not touch. Do "
                 "check that each word still fits in its frames.",
-                "The waveforms' filler": "Zeros are as good as they were. What has changed is "
+                "The padding value": "Zeros are as good as they were. What has changed is "
                 "where the real frames end.",
             },
             right="The frame counts",
@@ -687,7 +687,7 @@ LESSON = Lesson(
             "in batches of 128. What does that show?",
             {
                 "Padding is leaking into the text": "It might be, but a model with no leak would "
-                "fall too. To find a leak, compare one caption's vector alone and in company.",
+                "fall too. To find a leak, compare one caption's vector alone and in a batch.",
                 "The pictures were stacked wrongly": "Then it would be no better than chance at "
                 "either size.",
                 "The larger batch is a harder test": "The batch supplies the wrong answers: 127 "

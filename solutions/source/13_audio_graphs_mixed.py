@@ -6,8 +6,8 @@
 # length. Other kinds of data have other answers.
 #
 # You will batch recordings, whose lengths change on the way through a model, graphs, which need no
-# padding, pictures with captions, and multiple-choice questions. Allow a little over an hour. The
-# last exercise is a stretch.
+# padding, pictures with captions, and multiple-choice questions. Allow about two and a quarter
+# hours, with a place to stop after section 3. The last exercise is a stretch.
 
 # %% tags=["nbval-ignore-output"]
 from functools import partial
@@ -16,6 +16,7 @@ from random import Random
 
 import torch
 import torch.nn.functional as F
+from IPython.display import Audio
 from torch import nn
 from torch.nn.utils.rnn import pad_sequence
 from torch.utils.data import DataLoader
@@ -32,13 +33,21 @@ print("device:", device)
 # %% [markdown]
 # ## A mask that hides nothing
 #
-# Here is one speaker saying 28 numbers. A recording is a **waveform**: a row of readings of the air
-# pressure, in this case 8,000 a second. (They are usually called samples, but that word is taken.)
-# We pad three of them.
+# The workbook has recordings of one speaker saying 28 numbers. Press play to hear one, and change
+# the word to hear another.
 
 # %%
 recordings = data.spoken_numbers()
 spoken = dict(zip(recordings.transcripts, recordings.waveforms))
+
+Audio(spoken["ten"].numpy(), rate=recordings.sample_rate)
+
+# %% [markdown]
+# A recording is a **waveform**: a row of measurements of the air pressure, called **audio
+# samples**. Ours have 8,000 a second, which is their **sample rate**. ("Sample" by itself still
+# means one item of a dataset.) We pad three recordings.
+
+# %%
 three = ["ten", "twenty", "nineteen"]
 waves, wave_lengths, _ = course_lib.pad([spoken[word] for word in three])
 
@@ -46,15 +55,16 @@ plot_curves(
     {word: wave.abs()[:9900].view(-1, 100).amax(dim=1) for word, wave in zip(three, waves)},
     x=range(0, 9900, 100),
     title="Three words, padded to the longest",
-    xlabel="reading",
+    xlabel="audio sample",
     ylabel="loudness",
 )
 print(list(waves.shape), "with lengths", wave_lengths.tolist())
 
 # %% [markdown]
 # That is too many steps for a model, so the first thing it does is to cut them into **frames**:
-# short stretches that each become one vector. A frame is `window` readings long, and a new one
-# starts every `hop` readings. We make a mask for the frames, just as in lesson 06.
+# short stretches that each become one vector. A frame is `window` audio samples long, and a new one
+# starts every `hop` of them. Libraries call these `win_length` and `hop_length`. We make a mask for
+# the frames, just as in lesson 06.
 
 # %%
 WINDOW, HOP = 400, 320
@@ -65,14 +75,15 @@ print(f"{hasty_mask.sum()} of {hasty_mask.numel()} frames count as real")
 assert hasty_mask.all()
 
 # %% [markdown]
-# Nearly half of "ten" is padding, and the mask hides none of it. The lengths count readings, and
-# the axis now counts frames. **When a step changes the time axis, it must change the lengths too.**
+# Nearly half of "ten" is padding, and the mask hides none of it. The lengths count audio samples,
+# and the axis now counts frames. **When a step changes the time axis, it must change the lengths
+# too.**
 #
 # Throughout, `B` is the number of samples and `T` the number of steps after padding.
 #
-# ## 1. From readings to frames (5 minutes)
+# ## 1. From audio samples to frames (10 minutes)
 #
-# Here are 11 readings, with a window of 4 and a hop of 3. Only whole windows count.
+# Here are 11 audio samples, with a window of 4 and a hop of 3. Only whole windows count.
 
 # %%
 torch.arange(11).unfold(0, 4, 3)
@@ -80,9 +91,9 @@ torch.arange(11).unfold(0, 4, 3)
 # %% [markdown]
 # ### Exercise: `frame-lengths`
 #
-# Given int64 `lengths` `[B]` in readings, and positive ints `window` and `hop`, return int64 `[B]`
-# on the same device: how many whole frames each recording has. The first frame starts at reading 0.
-# A recording that is shorter than the window has none. Leave `lengths` unchanged.
+# Given int64 `lengths` `[B]` in audio samples, and positive ints `window` and `hop`, return int64
+# `[B]` on the same device: how many whole frames each recording has. The first frame starts at
+# index 0. A recording that is shorter than the window has none. Leave `lengths` unchanged.
 #
 # ```python
 # frame_lengths(torch.tensor([11, 4, 3]), window=4, hop=3)
@@ -113,8 +124,9 @@ print("by the rule:     ", count_frames(wave_lengths).tolist())
 print("each word, alone:", [convolution(spoken[word][None]).shape[1] for word in three])
 
 # %% [markdown]
-# Our vector for a frame will be its loudness in each of 40 bands of pitch. Frames past the end are
-# set to zero. Below, pitch rises upwards and time runs to the right.
+# Our vector for a frame will be its loudness in each of 40 frequency bands. Side by side, these
+# vectors make a **spectrogram**. Frames past the end are set to zero. Below, frequency rises
+# upwards and time runs to the right.
 
 
 # %%
@@ -130,12 +142,13 @@ real_frames = length_mask(three_counts)[:, None].expand(-1, 40, -1)
 show_images(three_bands.mT.flip(1), three, mask=real_frames)
 
 # %% [markdown]
-# ## 2. Batches for CTC (10 minutes)
+# ## 2. Batches for CTC (20 minutes)
 #
 # To spell "ten" from 16 frames, a model would like to know which frames belong to which letter.
 # Nobody has marked that. **CTC**, connectionist temporal classification, is a loss that does
 # without. The model picks a letter or a **blank** in every frame. To read the result, merge repeats
-# and then drop the blanks. The loss rewards every way of picking that reads as the right word.
+# and then drop the blanks, which is called **greedy decoding**. The loss rewards every way of
+# picking that reads as the right word.
 
 # %%
 alphabet = "".join(sorted(set("".join(recordings.transcripts))))
@@ -164,7 +177,7 @@ for picks in ["tt_ee_n", "__t_enn", "thrreee", "thre_ee"]:
 # | | Shape | dtype | Holds |
 # |---|---|---|---|
 # | `waveforms` | `[B, T]` | float32 | padded on the right with 0, to the longest |
-# | `lengths` | `[B]` | int64 | each waveform's number of readings |
+# | `lengths` | `[B]` | int64 | each waveform's number of audio samples |
 # | `targets` | `[all characters]` | int64 | the ids of all the transcripts, joined in order |
 # | `target_lengths` | `[B]` | int64 | each transcript's number of characters |
 #
@@ -202,7 +215,7 @@ show_batch(
 )
 
 # %% [markdown]
-# ## 3. The CTC loss (10 minutes)
+# ## 3. The CTC loss (20 minutes)
 #
 # The two lengths have to suit each other. Suppose that a large hop leaves "three" only five frames.
 
@@ -250,9 +263,9 @@ def speech_loss(logits, frame_counts, targets, target_lengths):
 
 
 # %% [markdown]
-# What if we repeat the mistake from the start, and give it lengths in readings?
+# What if we repeat the mistake from the start, and give it lengths in audio samples?
 
-# %%
+# %% tags=["nbval-ignore-output"]
 loss_of = yours_or_worked("speech-loss", speech_loss)
 waveforms, lengths, targets, target_lengths = collate_speech([(spoken[w], w) for w in spoken])
 bands, counts = features(waveforms, lengths)
@@ -261,13 +274,14 @@ some_logits = torch.randn(*bands.shape[:2], len(symbols))
 try:
     loss_of(some_logits, lengths, targets, target_lengths)
 except RuntimeError as error:
+    print("RuntimeError:", error)
     assert "at most 30" in str(error)
-    print("refused: the lengths must be at most T, which is", bands.shape[1])
 
 # %% [markdown]
-# The quick way to make that error go away is to pass `T` for every row. We train a small speller
-# both ways. With so few words it can only learn them by heart, which is a good first test of any
-# pipeline. The loss is taken on the CPU, because not every kind of GPU has a routine for it.
+# `input_lengths` is torch's name for the frame counts, and 30 is `T`. The quick way to make that
+# error go away is to pass `T` for every row. We train a small speech recogniser both ways. With so
+# few words it can only learn them by heart, which is a good first test of any pipeline. The loss is
+# taken on the CPU, because not every kind of GPU has a routine for it.
 
 
 # %% tags=["nbval-ignore-output"]
@@ -295,7 +309,10 @@ assert right["true counts"] >= 22 and right["T for all"] <= right["true counts"]
 # The second model's words break off. It was told that the padding is part of the recording, so it
 # puts letters there. A word that arrives alone has no padding, and loses them.
 #
-# ## 4. Graphs: join, don't pad (10 minutes)
+# **A good place to stop.** That is all for audio. When you come back, run the cells above again,
+# and go on from here.
+#
+# ## 4. Graphs: join, don't pad (20 minutes)
 #
 # A **graph** is a set of **nodes**, some pairs of which are linked by **edges**: atoms and bonds,
 # or towns and roads. The workbook has no such data, so we derive a graph from each sentence. Every
@@ -318,8 +335,8 @@ two_graphs = [word_graph(data.encode(text)) for text in ("it was late", "the wha
 show_batch(two_graphs[1], names=["nodes", "edges"], tokens=vocabulary)
 
 # %% [markdown]
-# We could pad each graph to a square table of who is linked to whom. But a table for `N` nodes has
-# `N * N` cells, and few of them hold an edge.
+# We could pad each graph to an **adjacency matrix**, a square table of who is linked to whom. But
+# for `N` nodes that has `N * N` elements, and few of them hold an edge.
 
 # %%
 sentences = data.author_sentences()
@@ -327,9 +344,9 @@ all_ids = [data.encode(text) for text in sentences.texts]
 graphs = [(*word_graph(ids), label) for ids, label in zip(all_ids, sentences.labels)]
 
 groups = DataLoader(graphs, batch_size=64, collate_fn=list)
-cells = sum(len(group) * max(len(nodes) for nodes, _, _ in group) ** 2 for group in groups)
+elements = sum(len(group) * max(len(nodes) for nodes, _, _ in group) ** 2 for group in groups)
 edge_count = sum(edges.shape[1] for _, edges, _ in graphs)
-print(f"{cells:,} cells for {edge_count:,} edges: {edge_count / cells:.1%} in use")
+print(f"{elements:,} elements for {edge_count:,} edges: {edge_count / elements:.1%} in use")
 
 # %% [markdown]
 # There is a neater way. Several graphs side by side are one larger graph, in which no edge happens
@@ -392,9 +409,10 @@ joined = collate_graphs([(*graph, 0) for graph in two_graphs])
 show_batch(joined[:3], names=["nodes", "edges", "graph_ids"], tokens=vocabulary)
 
 # %% [markdown]
-# Not one cell is filler. But the batch axis has gone, and `graph_ids` is all that is left of it.
+# Nothing is padded. But the batch axis has gone, and `graph_ids` is all that is left of
+# it.
 #
-# ## 5. Pooling by graph (10 minutes)
+# ## 5. Pooling by graph (15 minutes)
 #
 # A label belongs to a whole graph, so the model has to **pool** each graph's node vectors into one.
 # `x.mean(dim=0)` would pool the whole batch. The tool for this is `index_add`, which adds each row
@@ -425,9 +443,10 @@ def graph_mean(x, graph_ids, num_graphs):
 
 
 # %% [markdown]
-# That is enough for a graph network. Each node adds up the vectors of the nodes that lead to it, a
-# layer combines that with its own, and the mean over the graph goes to a classifier. Beside your
-# collator we keep one that leaves the offsets out.
+# That is enough for a **graph neural network**. Each node adds up the vectors of the nodes that
+# lead to it, which is called **message passing**. A layer combines that sum with the node's own
+# vector, and the mean over the graph goes to a classifier. Beside your collator we keep one that
+# leaves the offsets out.
 
 # %%
 pool = yours_or_worked("graph-mean", graph_mean)
@@ -503,7 +522,7 @@ for name, collate_fn in graph_collators.items():
     print(f"{name + ':':13}", graph_ids[edges[0]].bincount(minlength=5).tolist())
 
 # %% [markdown]
-# ## 6. Pictures with captions (10 minutes)
+# ## 6. Pictures with captions (15 minutes)
 #
 # A sample with two kinds of input needs no new trick. Each field gets its own treatment: stack the
 # pictures, and pad the text. Our captions are derived, from each picture's class and brightness.
@@ -524,8 +543,9 @@ captioned = [(x[None] / 255, caption(x, y)) for x, y in zip(fashion.images, fash
 # %% [markdown]
 # What is new is how such pairs are used. A **contrastive** model, such as CLIP, scores every
 # picture of a batch against every caption of that batch. Picture `i` should pick caption `i`, and
-# the other captions are its wrong answers. So the batch is part of the task. If two captions are
-# the same, a right answer is marked wrong. The collator sees all the captions, and can say so.
+# the other captions are its wrong answers, or **in-batch negatives**. So the batch is part of the
+# task. If two captions are the same, a right answer is marked wrong: a **false negative**. The
+# collator sees all the captions, and can say so.
 #
 # ### Exercise: `caption-collate`
 #
@@ -590,7 +610,7 @@ assert ceilings["batches of 4"] > 0.85 and ceilings["batches of 64"] < 0.5
 # Our captions repeat far more than real ones do, so this is a bad case. The remedy is the same in a
 # mild one: count any caption in `matches` as right, or leave the duplicates out of the loss.
 #
-# ## 7. Multiple choice (10 minutes)
+# ## 7. Multiple choice (25 minutes)
 #
 # In a multiple-choice task, one sample holds several texts, and its label says which is right. We
 # derive some questions: which of these has its tokens in the order that the author wrote them?
@@ -615,7 +635,7 @@ print("label:", short_questions[0]["label"])
 # %% [markdown]
 # The batch gains an axis, `[B, K, T]` for `K` choices, and both `K` and `T` can be ragged. A text
 # model takes only two axes. So it is given `[B * K, T]`, gives one score for each row, and the
-# scores are folded back to `[B, K]`. The order of the rows has to be the one that the fold expects.
+# scores are reshaped to `[B, K]`. The order of the rows has to be the one that the reshape expects.
 
 # %%
 by_question = torch.tensor([10, 11, 12, 20, 21, 22])  # the tens are the question
@@ -628,7 +648,7 @@ show_batch({"by question": by_question.view(2, 3), "by choice": by_choice.view(2
 #
 # Each sample is a dict. Its `input_ids` is a list of one or more choices, each a list of one or
 # more ids, and its `label` is an int. `K` is the most choices in any sample, and `T` the longest
-# choice in the batch. A sample with fewer choices gets filler choices after its own, made of
+# choice in the batch. A sample with fewer choices gets dummy choices after its own, made of
 # nothing but padding. `pad_id` may also be a real token. Leave the samples unchanged, and return a
 # dict:
 #
@@ -678,41 +698,41 @@ show_batch(
 )
 
 # %% [markdown]
-# To answer the questions we use the simplest of language models. It counts how often each token
-# follows each other in the training sentences, and scores a text by adding up the logs of those
-# chances. Every real text scores below 0. A filler choice has nothing to add up.
+# To answer the questions we use the simplest of language models, a **bigram model**. It counts how
+# often each token follows each other in the training sentences, and scores a text by adding up the
+# logs of those probabilities. Every real text scores below 0. A dummy choice has nothing to add up.
 
 # %%
 pair_counts = torch.full((len(vocabulary), len(vocabulary)), 0.01)
 known = torch.tensor(data.encode(" ".join(sentences.texts[:2400])))
 pair_counts.index_put_((known[:-1], known[1:]), torch.tensor(1.0), accumulate=True)
-log_chance = pair_counts.div_(pair_counts.sum(dim=1, keepdim=True)).log_()
+bigram_log_probs = pair_counts.div_(pair_counts.sum(dim=1, keepdim=True)).log_()
 
 batch = collate_choices(questions)
 ids, real = batch["input_ids"].flatten(0, 1), batch["attention_mask"].flatten(0, 1)
-row_scores = (log_chance[ids[:, :-1], ids[:, 1:]] * real[:, 1:]).sum(dim=1)  # [B * K]
-folded = row_scores.view(len(questions), -1)
-misfolded = row_scores.view(-1, len(questions)).T
+row_scores = (bigram_log_probs[ids[:, :-1], ids[:, 1:]] * real[:, 1:]).sum(dim=1)  # [B * K]
+reshaped = row_scores.view(len(questions), -1)
+mixed_up = row_scores.view(-1, len(questions)).T
 
 ways = {
-    "filler choices hidden": folded.masked_fill(~batch["choice_mask"], -torch.inf),
-    "choice_mask ignored": folded,
-    "folded in the wrong order": misfolded.masked_fill(~batch["choice_mask"], -torch.inf),
+    "dummy choices hidden": reshaped.masked_fill(~batch["choice_mask"], -torch.inf),
+    "choice_mask ignored": reshaped,
+    "reshaped in the wrong order": mixed_up.masked_fill(~batch["choice_mask"], -torch.inf),
 }
 marks = {name: (way.argmax(dim=1) == batch["labels"]).float().mean() for name, way in ways.items()}
 
 plot_bars(marks, title="The same scores, read three ways", xlabel="accuracy", fmt="{:.0%}")
-assert marks["filler choices hidden"] > 0.9 > 0.5 > sorted(marks.values())[1]
+assert marks["dummy choices hidden"] > 0.9 > 0.5 > sorted(marks.values())[1]
 
 # %% [markdown]
-# A filler choice scores 0, and so wins every question that has one. Padding on a new axis needs a
+# A dummy choice scores 0, and so wins every question that has one. Padding on a new axis needs a
 # mask on that axis.
 #
 # ## The version to use at work
 #
-# `PadCollator` gives each field its own filler and its own lengths. torch's CTC loss also takes its
-# targets padded, a row for each, and reads only as far as `target_lengths` says, so this is a whole
-# collator for speech.
+# `PadCollator` gives each field its own padding value and its own lengths. torch's CTC loss also
+# takes its targets padded, a row for each, and reads only as far as `target_lengths` says, so this
+# is a whole collator for speech.
 
 # %%
 for_speech = course_lib.PadCollator({"audio": 0, "labels": -100}, lengths=("audio", "labels"))
@@ -728,7 +748,7 @@ assert torch.allclose(from_padded, loss_of(some_logits, counts, targets, target_
 {key: list(value.shape) for key, value in speech.items()}
 
 # %% [markdown]
-# `padding_invariance` runs each sample alone and then in company. That test needs no padding: it
+# `padding_invariance` runs each sample alone and then in a batch. That test needs no padding: it
 # finds the missing offsets too, in a model that has never been trained.
 
 # %%
