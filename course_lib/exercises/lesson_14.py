@@ -86,7 +86,7 @@ def _shown(rows: dict[str, Any]) -> str:
 def _require_items(yielded: Counter[str], given: Counter[str], evidence: str) -> None:
     if strays := yielded.keys() - given.keys():
         headline = f"you yielded {min(strays)[:60]}, which is not an item of the stream."
-        advice = "Yield single items, just as they came, and add no filler."
+        advice = "Yield single items, just as they came, and add no padding."
         raise Wrong("not-an-item", headline, advice, evidence)
 
 
@@ -523,7 +523,7 @@ def _verify_shares(trial: Trial) -> None:
     if len(set(map(len, shares.values()))) > 1:
         advice = "A rank with a batch more would wait for the others in vain. Yield an item only "
         advice += "once you know that there is one for every reader."
-        raise Wrong("uneven", "the shares are not all the same size.", advice, evidence)
+        raise Wrong("uneven", "the shards are not all the same size.", advice, evidence)
     if (dropped := len(items) - seen.total()) >= len(shares):
         advice = f"That is enough for one more each. Drop only a last group of under {len(shares)}."
         raise Wrong(
@@ -581,7 +581,7 @@ LESSON = Lesson(
         Question(
             "A stream's epoch becomes four times as long when you set `num_workers=4`. Why?",
             {
-                "Each worker yields every item": "Unless `__iter__` takes only its own share, "
+                "Each worker yields every item": "Unless `__iter__` takes only its own shard, "
                 "four workers give four copies.",
                 "The workers compete for the disk": "That could slow each batch, but count the "
                 "batches first: there are four times as many.",
@@ -605,7 +605,7 @@ LESSON = Lesson(
         Question(
             "You forget `sampler.set_epoch(epoch)` on a `DistributedSampler`. What happens?",
             {
-                "All ranks get the same samples": "They still take different shares of one order.",
+                "All ranks get the same samples": "They still take different shards of one order.",
                 "Every epoch has the same batches": "The order comes from the seed and the epoch, "
                 "and the epoch stays at 0.",
                 "The samples are never shuffled": "They are shuffled, but in the same way each "

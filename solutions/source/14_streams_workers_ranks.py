@@ -5,9 +5,9 @@
 # outgrows memory, you add workers, you add a second GPU, and each of them has its own copy of your
 # code. This lesson keeps asking one question: **who reads which sample?**
 #
-# You will share a stream among workers, shuffle it, seed it, share a dataset among the processes of
-# a real `torchrun`, and put their predictions back together. Allow about an hour. The last exercise
-# is a stretch.
+# You will split a stream among workers, shuffle it, seed it, split a dataset among the processes of
+# a real `torchrun`, and put their predictions back together. Allow about two and a quarter hours,
+# with a place to stop after section 3. The last exercise is a stretch.
 
 # %% tags=["nbval-ignore-output"]
 import json
@@ -96,16 +96,16 @@ print(count_lines(naive_batches))
 # The second batch is the first one again. The epoch costs twice what it should, and nothing warned
 # us. With eight workers it would be eight times.
 #
-# ## 1. One stream, several workers (15 minutes)
+# ## 1. One stream, several workers (25 minutes)
 #
 # In lesson 02 the sampler lived in the main process and sent each worker its indices. A stream has
 # no indices, so there is no sampler. Each worker gets a copy of the Dataset, runs `__iter__` on it,
 # and the loader takes a batch from each in turn.
 #
-# So the stream has to share itself out. A worker's share is called a **shard**. Inside a worker,
-# `get_worker_info()` gives its `.id` and the `.num_workers`. In the main process it gives None.
-# With those two numbers, workers can take turns without ever talking to each other.
-# `islice(items, k, None, n)` is `items[k::n]` for an iterator:
+# So the stream has to split itself among the workers. That is called **sharding**, and one worker's
+# part is a **shard**. Inside a worker, `get_worker_info()` gives its `.id` and the `.num_workers`.
+# In the main process it gives None. With those two numbers, workers can take turns without ever
+# talking to each other. `islice(items, k, None, n)` is `items[k::n]` for an iterator:
 
 # %%
 print("in the main process:", get_worker_info())
@@ -158,8 +158,8 @@ print("first lines:", [batch["line"][:4].tolist() for batch in sharded_batches[:
 # `drop_last` can drop one for each. The order now depends on `num_workers` too.
 #
 # Each worker still reads the whole file and throws most of it away. So do the costly work, such as
-# decoding or tokenizing, after taking your share. Better still, keep the data in many files and
-# share out the files.
+# decoding or tokenizing, after sharding. Better still, keep the data in many files, and give each
+# worker its own files.
 #
 # ### What a worker is sent
 #
@@ -195,7 +195,7 @@ loader = None  # persistent workers end when their loader is let go
 # %% [markdown]
 # They do not. The same goes for a `dataset.epoch = 3` that was meant to change the shuffle.
 #
-# ## 2. Shuffling what you cannot index (15 minutes)
+# ## 2. Shuffling what you cannot index (25 minutes)
 #
 # `shuffle=True` shuffles indices, so a stream cannot have it.
 
@@ -203,7 +203,7 @@ loader = None  # persistent workers end when their loader is let go
 try:
     DataLoader(Stream(read_sentences), shuffle=True)
 except ValueError as error:
-    print("ValueError:", str(error).split(", but")[0])
+    print("ValueError:", error)
 
 # %% [markdown]
 # The usual stand-in is a **shuffle buffer**. Think of a hand of cards: play one at random, draw
@@ -212,7 +212,7 @@ except ValueError as error:
 # ### Exercise: `shuffle-buffer`
 #
 # Write a generator. `items` is an iterator, `size` is at least 1, and `rng` is a `random.Random`,
-# which must be your only source of chance.
+# which must be your only source of randomness.
 #
 # Fill a buffer with `size` items. Then keep it full: yield one of them, chosen at random, and take
 # in the next. You may hold the incoming item as well, but no more. When the stream ends, yield what
@@ -290,22 +290,22 @@ assert scores["buffer of 1200"] > scores["buffer of 12"] + 0.2
 # when you write the files**, shuffle the order of the files each epoch, and let the buffer do the
 # rest. Give the buffer a new seed each epoch too, or it will repeat its order.
 #
-# With workers, **take your share first, and shuffle it afterwards.** Taking turns works only if
+# With workers, **shard first, and shuffle afterwards.** Taking turns works only if
 # every worker sees the same order, and that goes for the order of the files too. Here are two
 # workers, each with a seed of its own:
 
 # %%
-share_first, shuffle_first = [], []
+shard_first, shuffle_first = [], []
 for worker in range(2):
-    share_first += shuffled(islice(range(1000), worker, None, 2), 50, random.Random(worker))
+    shard_first += shuffled(islice(range(1000), worker, None, 2), 50, random.Random(worker))
     shuffle_first += islice(shuffled(iter(range(1000)), 50, random.Random(worker)), worker, None, 2)
 
-print(f"share, then shuffle: {len(share_first)} samples, {len(set(share_first))} different")
-print(f"shuffle, then share: {len(shuffle_first)} samples, {len(set(shuffle_first))} different")
-assert len(set(shuffle_first)) < 900 and len(set(share_first)) == 1000
+print(f"shard, then shuffle: {len(shard_first)} samples, {len(set(shard_first))} different")
+print(f"shuffle, then shard: {len(shuffle_first)} samples, {len(set(shuffle_first))} different")
+assert len(set(shuffle_first)) < 900 and len(set(shard_first)) == 1000
 
 # %% [markdown]
-# ## 3. Random numbers in workers (10 minutes)
+# ## 3. Random numbers in workers (20 minutes)
 #
 # A Dataset that augments its samples needs random numbers, and it is good manners to give it a
 # generator of its own. But a worker gets a copy of the Dataset, generator and all. A copy of a
@@ -394,14 +394,17 @@ assert [len({sample[name] for sample in drawn}) for name in drawn[0]] == [1, 4, 
 # The global generators of NumPy, `random` and torch need no help: torch seeds all three in each
 # worker. Older versions left NumPy out, and you will still meet that warning in articles.
 #
-# ## 4. Ranks (15 minutes)
+# **A good place to stop.** That is all for workers, and the rest is about several GPUs. When you
+# come back, run the cells above again, and go on from here.
 #
-# To train on several GPUs, you run the whole script once for each. Each of those processes has a
-# number, its **rank**, and their count is the **world size**. Every rank has its own model, its own
-# loader and its own workers. After each backward pass they average their gradients, so the models
-# stay equal.
+# ## 4. Ranks (25 minutes)
 #
-# Nothing shares out the data unless you ask. For a Dataset with indices, `DistributedSampler` does.
+# To train on several GPUs, you run the whole script once for each. This is **distributed data
+# parallel** training, or DDP. Each of the processes has a number, its **rank**, and their count
+# is the **world size**. Every rank has its own model, its own loader and its own workers. After
+# each backward pass they average their gradients, so the models stay equal.
+#
+# Nothing shards the data unless you ask. For a Dataset with indices, `DistributedSampler` does.
 # Tell it the world size and the rank, and we can play every rank here.
 
 
@@ -415,7 +418,7 @@ for rank, sampler in enumerate(samplers_for(12, 3)):
 
 # %% [markdown]
 # Every rank makes the *same* shuffle, from a shared seed, and takes every third index of it. So
-# give them all the same `seed`. It is tempting to add the rank to it, but then each cuts its share
+# give them all the same `seed`. It is tempting to add the rank to it, but then each cuts its shard
 # from a different order:
 
 # %%
@@ -455,7 +458,7 @@ show_batch({"indices": dealt}, lengths=[3, 3, 2, 2])
 #
 # ### Exercise: `merge-ranks`
 #
-# A dataset of `size` samples was shared out by `DistributedSampler(shuffle=False)`. `parts` is a
+# A dataset of `size` samples was sharded by `DistributedSampler(shuffle=False)`. `parts` is a
 # list with one tensor for each rank, all of shape `[N, ...]`: that rank's results, in the order
 # that it met its samples. Return one tensor `[size, ...]` in the dataset's order, with the dtype
 # and device of the parts.
@@ -483,11 +486,11 @@ merge = yours_or_worked("merge-ranks", merge_ranks)
 best = guesses[1200]
 
 for world_size in (1, 8, 64):
-    shares = [list(sampler) for sampler in samplers_for(301, world_size, shuffle=False)]
-    parts, truths = [best[share] for share in shares], [held_out_labels[share] for share in shares]
+    shards = [list(sampler) for sampler in samplers_for(301, world_size, shuffle=False)]
+    parts, truths = [best[shard] for shard in shards], [held_out_labels[shard] for shard in shards]
     as_gathered = accuracy(torch.cat(parts), torch.cat(truths))
     merged = accuracy(merge(parts, 301), held_out_labels)
-    repeats = sum(map(len, shares)) - 301
+    repeats = sum(map(len, shards)) - 301
     print(f"world size {world_size:2}: {repeats:2} repeats, {as_gathered:.2%}; merged {merged:.2%}")
     assert merged == scores["buffer of 1200"]
 
@@ -496,7 +499,7 @@ for world_size in (1, 8, 64):
 # than ranks. It matters when two models are a fraction of a point apart, and whenever you write
 # predictions to a file that should have one line for each sample.
 #
-# ## 5. A real `torchrun` (10 minutes)
+# ## 5. A real `torchrun` (30 minutes)
 #
 # `torchrun` starts the ranks and tells each who it is. They talk through a **backend**: NCCL
 # between NVIDIA GPUs, or **gloo** between CPUs, which is what we use. `DistributedDataParallel`
@@ -589,13 +592,13 @@ if ranks:
 #
 # ### Streams on ranks
 #
-# A stream has no sampler, so it must share itself among the ranks as well as their workers. Call
+# A stream has no sampler, so it must shard itself among the ranks as well as their workers. Call
 # each worker of each rank a **reader**. Taking turns is no longer enough:
 
 # %%
 for rank in range(2):
-    share = list(islice(range(33), rank, None, 2))
-    print(f"rank {rank}: {len(share)} items, {len(DataLoader(share, batch_size=8))} batches")
+    shard = list(islice(range(33), rank, None, 2))
+    print(f"rank {rank}: {len(shard)} items, {len(DataLoader(shard, batch_size=8))} batches")
 
 # %% [markdown]
 # One item more has made one batch more. Rank 0 would wait in that step for a partner that has
@@ -607,7 +610,7 @@ for rank in range(2):
 # same `items`, its `rank` and the `world_size`. Every rank has the same number of workers. If that
 # is none, the rank's main process is its one reader.
 #
-# Yield this reader's share. No item goes to two readers, all shares are the same size, and as few
+# Yield this reader's shard. No item goes to two readers, all shards are the same size, and as few
 # items as possible are dropped. Do not read the whole stream first.
 #
 # ```python
@@ -635,17 +638,17 @@ def even_share(items, rank, world_size):
 share_of = yours_or_worked("even-share", even_share)
 
 for rank in range(2):
-    share = list(share_of(iter(range(33)), rank, 2))
-    print(f"rank {rank}: {len(share)} items, {len(DataLoader(share, batch_size=8))} batches")
+    shard = list(share_of(iter(range(33)), rank, 2))
+    print(f"rank {rank}: {len(shard)} items, {len(DataLoader(shard, batch_size=8))} batches")
 
 # %% [markdown]
-# If you also filter the stream, filter first and share afterwards, or the counts drift apart again.
+# If you also filter the stream, filter first and shard afterwards, or the counts drift apart again.
 #
 # ## The version to use at work
 #
 # Hugging Face's `datasets` has streams that do most of this. They give whole shards to each worker,
 # so keep at least as many shards as workers. `shuffle` mixes both the shards and a buffer, and
-# `split_dataset_by_node` shares a stream among ranks, though not always in equal parts.
+# `split_dataset_by_node` splits a stream among ranks, though not always in equal parts.
 
 # %% tags=["nbval-ignore-output"]
 if find_spec("datasets"):
@@ -660,16 +663,16 @@ else:
     print("datasets is not installed, so this cell is skipped.")
 
 # %% [markdown]
-# For a Dataset with indices, `Trainer` shares out the batches, sets the epoch and trims the
+# For a Dataset with indices, `Trainer` shards the batches, sets the epoch and trims the
 # repeats for you. In a loop of your own, the `BucketBatchSampler` of lesson 11 finds its rank by
 # itself, and evens out the ranks by splitting a batch where it can, not by repeating samples.
 
 # %%
 lengths = [len(row) for row in rows]
-plans = [list(course_lib.BucketBatchSampler(lengths, 16, rank=r, world_size=3)) for r in range(3)]
+by_rank = [list(course_lib.BucketBatchSampler(lengths, 16, rank=r, world_size=3)) for r in range(3)]
 
-print("batches on each rank:", [len(plan) for plan in plans])
-print(count_lines({"line": batch} for plan in plans for batch in plan))
+print("batches on each rank:", [len(batches) for batches in by_rank])
+print(count_lines({"line": batch} for batches in by_rank for batch in batches))
 
 # %% [markdown]
 # And for any loader, `audit` starts its real workers and looks for repeats. Here is the loader
@@ -692,13 +695,13 @@ quiz("14")
 #
 # | To | Write |
 # |---|---|
-# | share a stream among workers | `get_worker_info()` in `__iter__`; None is the main process |
+# | shard a stream among workers | `get_worker_info()` in `__iter__`; None is the main process |
 # | work under spawn | keep paths, and open them in the worker |
 # | shuffle a stream | shuffled files, then a buffer |
 # | draw random numbers | a global generator, or your own seeded from `get_worker_info().seed` |
-# | share indices among ranks | `DistributedSampler`, with one seed and `set_epoch(epoch)` |
+# | shard indices among ranks | `DistributedSampler`, with one seed and `set_epoch(epoch)` |
 # | evaluate on ranks | gather, restore the order, cut to the dataset's size |
-# | share a stream among ranks | the same number of items for every reader |
+# | shard a stream among ranks | the same number of items for every reader |
 # | test any of these | give samples an id, and count the ids of one epoch |
 #
 # In the docs:
