@@ -149,7 +149,7 @@ TIME_SPLIT = Exercise(
         "Which line of a training loop waits for the loader? And is the GPU done when `step` "
         "returns?",
         "Read the clock before the loop, at the top of its body, and once the GPU has finished. "
-        "That last reading is also the start of the next wait.",
+        "That last time is also the start of the next wait.",
         "The body is: `clock()`, `step(batch)`, `synchronize()`, `clock()`, and two `+=`.",
     ),
 )
@@ -227,8 +227,8 @@ def _run_flat(answer: Any, tokens: Tensor, starts: Tensor, lengths: Tensor, pad_
                 "loops",
                 f"3 short rows take {small} steps of Python, and {MANY_ROWS} longer ones {large}.",
                 "The results are right, but something runs once per row or per position. Work out "
-                "where every cell comes from, as one [B, T] tensor, and index with that. Python's "
-                "own `max` and `sum` loop over a tensor too: use `lengths.max()`.",
+                "where every element comes from, as one [B, T] tensor, and index with that. "
+                "Python's own `max` and `sum` loop over a tensor too: use `lengths.max()`.",
             )
         # A copy as an array or a list is not a tensor, and shows only in the memory used.
         if work.copied or all(_with_peak_memory(on_three)[1] > tokens.nbytes / 2 for _ in range(2)):
@@ -248,13 +248,13 @@ BATCH_FROM_FLAT = Exercise(
     mistakes=[
         Mistake(
             "past-the-end",
-            "One of your positions lies beyond the end of its tensor. Print them. Those of padding "
-            "cells count too, and have to point somewhere harmless, such as position 0.",
+            "One of your positions lies beyond the end of its tensor. Print them. Those of the "
+            "padding count too, and have to point somewhere harmless, such as position 0.",
             raises=r"index \d+ is out of bounds|index out of range in self|access index \d+",
         ),
         Mistake(
             "still-int32",
-            "The store is int32 to save space, and indexing keeps that dtype. Convert the batch.",
+            "`tokens` is int32 to save space, and indexing keeps that dtype. Convert the batch.",
             when=lambda t: t.got[0].dtype == torch.int32,
         ),
         Mistake(
@@ -264,7 +264,7 @@ BATCH_FROM_FLAT = Exercise(
         ),
         Mistake(
             "padding-not-filled",
-            "The real cells are right, but the padding is not. Every cell of it must be pad_id.",
+            "The real tokens are right, but the padding is not. All of it must be pad_id.",
             when=lambda t: (
                 t.got[0][t.expected[1]].equal(t.expected[0][t.expected[1]])
                 and not t.got[0].equal(t.expected[0])
@@ -272,7 +272,7 @@ BATCH_FROM_FLAT = Exercise(
         ),
     ],
     hints=(
-        "Cell `(b, t)` of the batch comes from which position of `tokens`?",
+        "Element `(b, t)` of the batch comes from which position of `tokens`?",
         "A column of starts plus a row of steps gives every position, as `[B, T]`. Indexing with a "
         "tensor gives a result of that tensor's shape. Mind where the padding's positions point.",
         "`starts[:, None] + torch.arange(T)` gives the positions. `masked_fill` can mend them "
@@ -585,8 +585,9 @@ LESSON = Lesson(
     exercises=[TIME_SPLIT, BATCH_FROM_FLAT, MAPPED_ROWS, PINNED_BATCH, LARGEST_FIRST],
     predictions={
         "faster-gpu": Question(
-            "A step takes half as long as making its batch. You buy a GPU that is twice as fast. "
-            "How much of the epoch does it save?",
+            "A step takes half as long as making its batch, and the loop waits for each step with "
+            "`loss.item()`. You buy a GPU that is twice as fast. How much of the epoch does it "
+            "save?",
             {
                 "About a half": "That is if the GPU were busy all the time. It is busy for a "
                 "third of it.",

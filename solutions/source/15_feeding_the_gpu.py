@@ -6,8 +6,9 @@
 # and each helps with one kind of slowness only. So this lesson has one rule: **measure first.**
 #
 # You will find where an epoch's time goes, take the loops out of a collator, read from a file that
-# is never loaded, and find the batch that would run out of memory. Allow about an hour. You need no
-# GPU: the cells that do say so and move on. Timings are your machine's, so they will differ from
+# is never loaded, and find the batch that would run out of memory. Allow about two and a half
+# hours, with a place to stop after section 3. You need no GPU: we build a stand-in, and the cells
+# that need a real one say so and move on. Timings are your machine's, so they will differ from
 # anyone else's, and a little from run to run.
 
 # %% tags=["nbval-ignore-output"]
@@ -21,6 +22,7 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from itertools import accumulate
 from pathlib import Path
+from types import SimpleNamespace
 
 import cloudpickle
 import numpy as np
@@ -58,7 +60,7 @@ class Warped(Dataset):
         self.photos = [torch.from_numpy(photo).permute(2, 0, 1) for photo in photos]
 
     def __len__(self):
-        return 96
+        return 72
 
     def __getitem__(self, index):
         time.sleep(0.005)  # stands for reading the file from a slow disk
@@ -72,8 +74,33 @@ plain_loader = DataLoader(warped, batch_size=6)
 show_images(next(iter(plain_loader)))
 
 # %% [markdown]
-# While a GPU computes, the CPU is mostly free. So `time.sleep` makes a fair stand-in for one, and
-# it works on every machine. We set its step to half the time that a batch takes to make.
+# Next we need a GPU, and the thing to know about one is that it runs **asynchronously**. A call
+# only puts work in a queue, and returns at once. Python goes on while the GPU computes, and waits
+# only when it needs a result, as in `loss.item()`, or when you call `synchronize()`.
+#
+# `PretendGPU` is a stand-in that behaves in that way on every machine. **It is not a GPU, and it
+# computes nothing.** It only keeps track of when its queue would be empty.
+
+
+# %%
+class PretendGPU:
+    def __init__(self):
+        self.done_at = time.perf_counter()
+
+    def step(self, duration):
+        """Queues that many seconds of work, and returns a pretend loss at once."""
+        self.done_at = max(self.done_at, time.perf_counter()) + duration
+        return SimpleNamespace(item=self.synchronize)  # reading the loss has to wait for it
+
+    def synchronize(self):
+        time.sleep(max(0, self.done_at - time.perf_counter()))
+
+
+pretend_gpu = PretendGPU()
+
+# %% [markdown]
+# We set its step to half the time that a batch takes to make. Like most training loops, ours reads
+# `loss.item()` after every step, to log it.
 
 # %%
 predict("faster-gpu")
@@ -85,8 +112,15 @@ def seconds(work, repeat=3):
     return min(timeit.repeat(work, number=1, repeat=repeat))
 
 
-def epoch_seconds(loader, step_seconds):
-    return seconds(lambda: [time.sleep(step_seconds) for _ in loader], repeat=2)
+def epoch_seconds(loader, step_seconds, read_loss=True):
+    def epoch():
+        for _ in loader:
+            loss = pretend_gpu.step(step_seconds)
+            if read_loss:
+                loss.item()
+        pretend_gpu.synchronize()  # the epoch is not over until the queue is empty
+
+    return seconds(epoch, repeat=2)
 
 
 step_seconds = epoch_seconds(plain_loader, 0) / len(plain_loader) / 2
@@ -96,30 +130,54 @@ print(f"old GPU {before:.2f} s, new GPU {after:.2f} s: {1 - after / before:.0%} 
 
 # %% [markdown]
 # On a quiet machine that comes to about a sixth, because the GPU spends most of the epoch waiting.
-# The part that holds up the rest is the **bottleneck**, and that is where effort pays.
-#
-# ## 1. Finding the bottleneck (10 minutes)
-#
-# Split the epoch in two: **waiting** for the next batch, and **working** on it. There is one trap.
-# A call to a GPU only puts work in a queue, and returns at once. A timer round it sees the queueing
-# and not the work, which is charged to whichever later line needs the result. `synchronize()` waits
-# until the queue is empty. On a CPU it has nothing to wait for.
+# `loss.item()` makes the two take turns: the CPU cannot start on the next batch until the step is
+# done. Leave it out, and they work at the same time.
 
 # %% tags=["nbval-ignore-output"]
-synchronize = torch.get_device_module(device).synchronize
+for name, speed in {"old GPU": 1, "new GPU": 2}.items():
+    taken = epoch_seconds(plain_loader, step_seconds / speed, read_loss=False)
+    print(f"{name}, without loss.item(): {taken:.2f} s")
+
+# %% [markdown]
+# Each step is hidden behind the making of the next batch. So that one line cost more than the new
+# GPU saved, and without it the new GPU saves next to nothing: the epoch takes as long as the
+# loading. The part that holds up the rest is the **bottleneck**, and that is where effort pays.
+#
+# ## 1. Finding the bottleneck (25 minutes)
+#
+# Split the epoch in two: **waiting** for the next batch, and **working** on it. The queue sets a
+# trap here. A timer round a GPU call sees the queueing and not the work, which is charged to
+# whichever later line needs the result. We time one call on the stand-in, and a real matrix product
+# on this machine's device.
+
+
+# %% tags=["nbval-ignore-output"]
+def time_one_call(name, call):
+    call().item()  # the first call pays for setting up
+    start = time.perf_counter()
+    result = call()
+    returned = time.perf_counter()
+    result.item()
+    waited = time.perf_counter() - returned
+    print(f"{name:11}  the call {(returned - start) * 1e3:6.2f} ms, .item() {waited * 1e3:6.2f} ms")
+
+
 square = torch.ones((4096, 4096) if has_cuda else (512, 512), device=device)
-square @ square  # the first call pays for setting up
-synchronize()
 
-start = time.perf_counter()
-square @ square
-returned = time.perf_counter() - start
-synchronize()
-finished = time.perf_counter() - start
+time_one_call("pretend GPU", lambda: pretend_gpu.step(0.02))
+time_one_call(str(device), lambda: (square @ square).sum())
 
-print(
-    f"on {device}: returned after {returned * 1e3:.2f} ms, finished after {finished * 1e3:.2f} ms"
-)
+# %% [markdown]
+# On a GPU, real or pretend, the call looks free and `.item()` looks slow. A CPU has no queue, so
+# there the call itself takes the time. Printing a GPU's tensor, or copying it with `.cpu()`, waits
+# just as `.item()` does.
+#
+# So to time a step, wait for the queue to empty before you stop the clock. On CUDA that is
+# `torch.cuda.synchronize()`. The next line finds that function for any device. On a CPU it has
+# nothing to wait for.
+
+# %%
+synchronize = torch.get_device_module(device).synchronize
 
 # %% [markdown]
 # ### Exercise: `time-split`
@@ -169,21 +227,26 @@ split = yours_or_worked("time-split", time_split)
 
 
 def profile(loader):
-    return split(loader, lambda batch: time.sleep(step_seconds), synchronize, time.perf_counter)
+    def pretend_step(batch):
+        pretend_gpu.step(step_seconds)
+
+    return split(loader, pretend_step, pretend_gpu.synchronize, time.perf_counter)
 
 
 waiting, working = profile(plain_loader)
 print(f"waiting {waiting:.2f} s, working {working:.2f} s")
-print(f"the GPU is idle for {waiting / (waiting + working):.0%} of the epoch")
+print(f"the pretend GPU is idle for {waiting / (waiting + working):.0%} of the epoch")
 
 # %% [markdown]
 # That share is the most that a quicker loader can save, as long as it makes the same batches. Take
-# the `synchronize` out again when you have your answer, since it stops the CPU from running ahead.
+# the `synchronize` out again when you have your answer, since it makes the CPU and the GPU take
+# turns, as `loss.item()` did. At the end of this lesson, the same function times a real model on
+# your own device.
 #
-# ## 2. `num_workers` (5 minutes)
+# ## 2. `num_workers` (10 minutes)
 #
-# Workers make the next batches *during* the step. We time two epochs for each setting, because the
-# first also pays for starting the workers.
+# Workers make the next batches in other processes, even while the training loop waits for the GPU.
+# We time two epochs for each setting, because the first also pays for starting the workers.
 
 # %% tags=["nbval-ignore-output"]
 epochs = {}
@@ -219,7 +282,7 @@ for workers in (0, 1):
 loader = None
 
 # %% [markdown]
-# ## 3. A collate with no loops (15 minutes)
+# ## 3. A collate with no loops (25 minutes)
 #
 # Workers hide slow code. It is often better to make it fast. For text, first tokenize once and keep
 # the result. A compact way to keep it is **flat**: all the rows end to end in one tensor, with a
@@ -286,7 +349,7 @@ show_batch(ids, mask=mask, tokens=data.vocabulary())
 
 # %% [markdown]
 # This collate function takes indices, so its Dataset is just `range(len(rows))`. Race it against
-# three other ways to make the same batches. Padding lists and then converting every cell is what
+# three other ways to make the same batches. Padding lists and then converting every element is what
 # Hugging Face's collators do.
 
 # %% tags=["nbval-ignore-output"]
@@ -322,7 +385,7 @@ for name, collate in ways.items():
 plot_bars(milliseconds, title="Making a batch of 128", xlabel="milliseconds", fmt="{:.2f}")
 
 # %% [markdown]
-# Nearly all of the gain comes from not handing `torch.tensor` every cell, padding included, as a
+# Nearly all of the gain comes from not handing `torch.tensor` every element, padding included, as a
 # Python object. The three quick ways are close. `course_lib.pad` may even win, since it turns each
 # list into bytes with one call; the flat way's merit is that it needs no lists at all. And
 # beside a step of 100 ms, even the slow way is a small part.
@@ -343,7 +406,10 @@ plot_bars(milliseconds, title="Making a batch of 128", xlabel="milliseconds", fm
 # Less padding (lesson 11) was worth the most. The quick collator saved about half a second either
 # way, which became a quarter of the epoch once the padding had gone. Bottlenecks move.
 #
-# ## 4. A file that is never loaded (15 minutes)
+# **A good place to stop.** You can find a slow loader and speed it up. The rest is about memory,
+# and the copy to the GPU. When you come back, run the cells above again, and go on from here.
+#
+# ## 4. A file that is never loaded (25 minutes)
 #
 # A flat array is easy to keep on disk. A **memory map** lets you index the file as if it were in
 # memory. The operating system reads only the pieces that you touch, and shares them among all the
@@ -439,7 +505,7 @@ else:
     print("datasets is not installed, so this cell is skipped.")
 
 # %% [markdown]
-# ## 5. `pin_memory` and `non_blocking` (10 minutes)
+# ## 5. `pin_memory` and `non_blocking` (15 minutes)
 #
 # The last leg is the copy to the GPU. The operating system is free to move ordinary memory about,
 # so CUDA first copies your batch to **pinned** memory, which stays put, and sends it from there.
@@ -541,19 +607,19 @@ batch = next(iter(DataLoader(range(8), 8, collate_fn=collate_batch, pin_memory=h
 print("pinned:", batch.ids.is_pinned() if has_cuda else "not without a CUDA GPU")
 
 # %% [markdown]
-# ## 6. Does a multiple of 8 pay? (5 minutes)
+# ## 6. Does a multiple of 8 pay? (10 minutes)
 #
 # NVIDIA's GPUs multiply 16-bit matrices in fixed tiles, so the usual advice is to pad each batch to
-# a multiple of 8. That is more cells, in the hope of quicker ones. First count the price.
+# a multiple of 8. That is more padding, in the hope of a quicker step. First count the price.
 
 # %%
 groups = list(BatchSampler(rows[:640], batch_size=32, drop_last=False))
 padded_to = {n: [course_lib.pad(group, multiple_of=n) for group in groups] for n in (1, 8, 64)}
 
 for multiple, batches in padded_to.items():
-    cells = sum(batch.values.numel() for batch in batches)
+    total = sum(batch.values.numel() for batch in batches)
     widths = {batch.values.shape[1] for batch in batches}
-    print(f"multiple of {multiple:2}: {cells:,} cells, {len(widths):2} different widths")
+    print(f"multiple of {multiple:2}: {total:,} tokens with padding, {len(widths):2} widths")
 
 # %% [markdown]
 # A multiple of 8 adds a few per cent. It also leaves fewer shapes, which helps anything that
@@ -587,17 +653,18 @@ for multiple, batches in padded_to.items():
 # card, the dtype and the model, so trust your own figures over the advice. It is cheap to try, and
 # it is not where a slow epoch went.
 #
-# ## 7. The one batch that does not fit (10 minutes)
+# ## 7. The one batch that does not fit (15 minutes)
 #
 # Training runs well for an hour and then stops: `CUDA out of memory`. For the backward pass, torch
-# keeps tensors from the forward pass, and their size follows the size of the *padded* batch. We can
-# add them up on any device. The samples are now the paragraphs of *Persuasion*.
+# keeps tensors from the forward pass, called **activations**, and their size follows the size of
+# the *padded* batch. We can add them up on any device. The samples are now the paragraphs of
+# *Persuasion*.
 
 # %% tags=["nbval-ignore-output"]
 paragraphs = [data.encode(text) for text in data.persuasion()]
 paragraph_lengths = [len(paragraph) for paragraph in paragraphs]
 shuffled = torch.randperm(len(paragraphs), generator=torch.Generator().manual_seed(7)).tolist()
-plan = list(BatchSampler(shuffled, batch_size=8, drop_last=False))
+batches_of_8 = list(BatchSampler(shuffled, batch_size=8, drop_last=False))
 
 
 def megabytes_kept(indices):
@@ -612,7 +679,7 @@ def megabytes_kept(indices):
     return sum(sizes) / 1e6
 
 
-memory = [megabytes_kept(indices) for indices in plan]
+memory = [megabytes_kept(indices) for indices in batches_of_8]
 peak, typical = max(memory), statistics.median(memory)
 
 plot_curves({"batches of 8": memory}, title="Kept for backward", xlabel="step", ylabel="MB")
@@ -626,8 +693,8 @@ assert peak > 1.5 * typical
 # ### Exercise: `largest-first`
 #
 # `batches` is a list of lists of indices, none of them empty, and `lengths[i]` is the length of
-# sample `i`. Return a new list, with the batch that has the most cells after padding moved to the
-# front. If several tie, move the earliest. The others keep their order.
+# sample `i`. Return a new list, with the batch that has the most tokens, padding included, moved to
+# the front. If several tie, move the earliest. The others keep their order.
 #
 # ```python
 # largest_first([[0, 1], [2, 3], [4, 5]], lengths=[2, 2, 3, 3, 9, 1])
@@ -638,24 +705,25 @@ assert peak > 1.5 * typical
 # %% exercise="largest-first"
 def largest_first(batches, lengths):
     # BEGIN ANSWER
-    cells = [len(batch) * max(lengths[index] for index in batch) for batch in batches]
-    place = cells.index(max(cells))
+    sizes = [len(batch) * max(lengths[index] for index in batch) for batch in batches]
+    place = sizes.index(max(sizes))
     return [batches[place], *batches[:place], *batches[place + 1 :]]
     # END ANSWER
 
 
 # %% [markdown]
-# That finds the problem early. To remove it, truncate the long samples, or limit the cells of a
-# batch in place of its rows, with the token budget of lesson 11.
+# That finds the problem early. To remove it, truncate the long samples, or limit a batch's tokens,
+# padding included, in place of its rows, with the token budget of lesson 11.
 
 # %% tags=["nbval-ignore-output"]
-front = yours_or_worked("largest-first", largest_first)(plan, paragraph_lengths)[0]
+front = yours_or_worked("largest-first", largest_first)(batches_of_8, paragraph_lengths)[0]
 budgeted = course_lib.BucketBatchSampler(paragraph_lengths, max_tokens=1280)
 budget_peak = max(map(megabytes_kept, budgeted))
 
-print(f"batches of 8:  {len(plan)} steps, peak {peak:.1f} MB; first {megabytes_kept(front):.1f} MB")
-print(f"1,280 cells:   {len(budgeted)} steps, peak {budget_peak:.1f} MB")
-assert megabytes_kept(front) > 0.95 * peak > 2 * budget_peak and len(budgeted) < len(plan)
+print(f"batches of 8:  {len(batches_of_8)} steps, peak {peak:.1f} MB")
+print(f"largest first: {megabytes_kept(front):.1f} MB at step 1")
+print(f"1,280 tokens:  {len(budgeted)} steps, peak {budget_peak:.1f} MB")
+assert megabytes_kept(front) > 0.95 * peak > 2 * budget_peak and len(budgeted) < len(batches_of_8)
 
 # %% [markdown]
 # Fewer steps, in a fraction of the memory. Leave some room all the same: most optimisers make their
@@ -699,6 +767,7 @@ quiz("15")
 # | When | Try |
 # |---|---|
 # | you do not know yet | time waiting against working, with `synchronize()` |
+# | the CPU and the GPU take turns | reading `loss.item()` only now and then |
 # | samples are slow to make | doing the work once beforehand; `num_workers`, kept persistent |
 # | collating is slow | whole tensors in place of Python lists |
 # | the data is larger than memory | a memory map, opened in each worker |
