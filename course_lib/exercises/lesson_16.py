@@ -112,7 +112,7 @@ FEATURES = Exercise(
         Mistake(
             "padded",
             "These features are padded already. The collator would take that padding for text, "
-            "and the plan could not tell short rows from long.",
+            "and the sampler could not tell short rows from long.",
             when=lambda t: any(feature["input_ids"][-1] == 0 for feature in t.got),
         ),
         Mistake(
@@ -414,18 +414,20 @@ def _verify_batches(
     plan: Any, seed: int, lengths: list[int], batch_size: int, budget: float
 ) -> None:
     def wrong(mistake: str, headline: str, advice: str) -> Wrong:
-        return Wrong(mistake, headline, advice, table({f"your plan, seed {seed}": lines_of(plan)}))
+        return Wrong(
+            mistake, headline, advice, table({f"your batches, seed {seed}": lines_of(plan)})
+        )
 
     if not isinstance(plan, list | tuple) or not all(
         isinstance(batch, list | tuple) and all(isinstance(i, Integral) for i in batch)
         for batch in plan
     ):
-        headline = f"the plan should be a list of lists of ints, but yours is {kind_of(plan)}."
+        headline = f"the result should be a list of lists of ints, but yours is {kind_of(plan)}."
         raise wrong("type", headline, "Each batch is a plain list of indices into `lengths`.")
     counts = Counter(i for batch in plan for i in batch)
     if strays := [i for i in counts if not 0 <= i < len(lengths)]:
         headline = f"{strays[0]} is not an index of `lengths`."
-        advice = f"A plan holds positions, from 0 to {len(lengths) - 1}, and not the lengths."
+        advice = f"A batch holds indices, from 0 to {len(lengths) - 1}, and not the lengths."
         raise wrong("not-indices", headline, advice)
     for index in range(len(lengths)):
         if counts[index] != 1:
@@ -447,9 +449,9 @@ def _verify_batches(
     if waste > max(budget, reachable) + 1e-6:
         raise wrong(
             "over-budget",
-            f"your plan wastes {waste:.2%}, and the budget is {budget:.2%}.",
-            f"Sorting by length would waste at most {reachable:.1%}. Measure the plan that you "
-            "made, and sort within larger pools while it is over.",
+            f"your batches are {waste:.2%} padding, and the budget is {budget:.2%}.",
+            f"Sorting by length would waste at most {reachable:.1%}. Measure the batches that you "
+            "made, and sort within larger pools while they are over the budget.",
         )
 
 
@@ -461,7 +463,7 @@ def _verify_plans(trial: Trial) -> None:
     if again != plans[0]:
         raise Wrong(
             "not-repeatable",
-            "two calls with seed 0 gave different plans.",
+            "two calls with seed 0 gave different batches.",
             "A run could not be repeated. Take all of your randomness from `seed`.",
             table({"first": lines_of(plans[0]), "second": lines_of(again)}),
         )
@@ -487,7 +489,7 @@ def _verify_plans(trial: Trial) -> None:
     if is_roomy and len({frozenset(map(frozenset, plan)) for plan in plans}) == 1:
         raise Wrong(
             "same-mates",
-            "every seed gives each sample the same batch mates.",
+            "every seed puts the same samples together.",
             "A plain shuffle is within this budget, so there was no need to sort everything. "
             "Shuffle the indices first, and start with small pools.",
         )
@@ -505,7 +507,7 @@ PLAN = Exercise(
         "over the budget and a pool is not yet everything, double the pool. Then shuffle the "
         "batches.",
         "`rng = random.Random(seed)` has `shuffle`, and `sorted(pool, key=lambda i: lengths[i])` "
-        "sorts indices. A batch has `len(batch)` times its longest length in cells.",
+        "sorts indices. Once padded, a batch has `len(batch)` times its longest length in tokens.",
     ),
 )
 
@@ -554,9 +556,9 @@ def _run_predict(answer: Any, features: Features, plan: Plan, device: torch.devi
     if (called := sorted(rows for rows, _, _ in model.calls)) != planned:
         raise Wrong(
             "plan-ignored",
-            "the batches that the model got are not those of the plan.",
-            "The plan is what saves the padding. Collate each of its batches, and run it once.",
-            table({"first ids, as planned": [brief(planned)], "the model got": [brief(called)]}),
+            "the batches that the model got are not those in `plan`.",
+            "Those batches are what saves the padding. Collate each of them, and run it once.",
+            table({"first ids, by `plan`": [brief(planned)], "the model got": [brief(called)]}),
         )
     if any(training for _, training, _ in model.calls):
         raise Wrong(
@@ -589,14 +591,14 @@ PREDICT = Exercise(
     mistakes=[
         Mistake(
             "plan-order",
-            "The model in this check predicts each row's first id. Your guesses are in the plan's "
-            "order, and item i has to be the guess for features[i].",
+            "The model in this check predicts each row's first id. Your guesses are in the order "
+            "of `plan`, and item i has to be the guess for features[i].",
             gives=lambda features, plan, device: _first_ids(features, _joined(plan)),
         ),
         Mistake(
             "permuted-again",
             "The model in this check predicts each row's first id. You index the guesses with the "
-            "plan's order, which applies it a second time. To undo it, write each guess to its "
+            "order of `plan`, which applies it a second time. To undo it, write each guess to its "
             "index instead of reading from there.",
             gives=lambda features, plan, device: _first_ids(
                 features, [_joined(plan)[i] for i in _joined(plan)]
@@ -620,7 +622,7 @@ LESSON = Lesson(
             "Padding everything to 96 wastes about 70%. Your collator pads each shuffled batch of "
             "16 only to its own longest row. What does that waste?",
             {
-                "About 10%": "That takes batch mates of like length, and a shuffle gives none.",
+                "About 10%": "That takes batches of similar lengths, and a shuffle gives none.",
                 "About 35%": "It would with very small batches. Among 16 rows, one is usually "
                 "long.",
                 "About 60%": "Among 16 rows one is usually long, and the other 15 are padded to "
@@ -643,8 +645,8 @@ LESSON = Lesson(
     },
     quiz=[
         Question(
-            "A classifier takes a masked mean, yet its logits change with the batch mates. What is "
-            "the likeliest cause?",
+            "A classifier takes a masked mean, yet a row's logits change with the rest of its "
+            "batch. What is the likeliest cause?",
             {
                 "The head has a bias": "A bias adds the same to every row, in any batch.",
                 "The encoder got no mask": "Real tokens attend to the padding, so their vectors "
@@ -659,7 +661,7 @@ LESSON = Lesson(
             {
                 "The masks of the batches it made": "They record what really happened, whichever "
                 "sampler ended up in use.",
-                "The waste of the sampler's first plan": "That tests the sampler, and not whether "
+                "The padding in the sampler's own list": "That tests the sampler, and not whether "
                 "`Trainer` uses it.",
                 "A loss that falls steadily": "With a mask, the loss falls however much padding "
                 "there is.",
@@ -667,10 +669,11 @@ LESSON = Lesson(
             right="The masks of the batches it made",
         ),
         Question(
-            "A plan halves the cells, but the epoch takes nearly as long. What does that suggest?",
+            "Bucketing halves the size of the padded batches, but the epoch takes nearly as long. "
+            "What does that suggest?",
             {
                 "The mask has been inverted": "That changes the result, not the amount of work.",
-                "Masked cells never cost any time": "A padded batch is computed in full, and the "
+                "Padding never costs any time": "A padded batch is computed in full, and the "
                 "mask is applied to that.",
                 "Fixed costs fill each step": "A small model or a fast device spends its time on "
                 "work that does not grow with the width. Larger batches may help.",
@@ -678,16 +681,16 @@ LESSON = Lesson(
             right="Fixed costs fill each step",
         ),
         Question(
-            "A row of a two-column CSV file has three cells. What should a reader do?",
+            "A TSV file has 5,000 rows of text, and `load_dataset` gives 4,212 with no error. What "
+            "is the likeliest cause?",
             {
-                "Keep the first two cells": "If the text held a comma, half of it has now become "
-                "the label.",
-                "Stop and name the line": "Only the file's owner knows what was meant, and the "
-                "line lets them mend it.",
-                "Skip the row and go on": "You would silently lose the texts with commas, which "
-                "tend to be the long ones.",
+                "Repeated rows were dropped": "It keeps every repeat. Dropping them is up to you.",
+                "Some texts start with a quote": "Such a field runs on to the closing quotation "
+                "mark, and takes in the rows between. Pass `quoting=csv.QUOTE_NONE`.",
+                'Some texts are "NA" or "null"': "Those become None unless you pass "
+                "`keep_default_na=False`, but their rows are still there.",
             },
-            right="Stop and name the line",
+            right="Some texts start with a quote",
         ),
     ],
 )

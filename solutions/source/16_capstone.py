@@ -5,13 +5,17 @@
 # whole of it: raw text goes in, and a model fine-tuned with `Trainer` comes out. The pipeline has
 # to keep three promises, and a cell will test each.
 #
-# 1. **It is correct.** No sentence's result depends on its batch mates.
-# 2. **It is thrifty.** At most 15% of the cells that it trains on are padding.
+# 1. **It is correct.** No sentence's result depends on the others in its batch.
+# 2. **It is efficient.** At most 15% of the tokens that it trains on are padding.
 # 3. **It is timed**, against the pipeline that most tutorials give.
 #
-# You write five parts: the features, the collator, the model, the plan of batches and the
-# predictions. Then you point them at a file of your own. Allow about an hour. The plan is a
-# stretch.
+# **This is the guided run.** The task is one that you know from lesson 06, and every function's
+# signature is given, so that you can attend to how the parts fit together. For new data, a goal and
+# no stubs, there is the [open project](19_open_project.ipynb) afterwards.
+#
+# You write five parts: the features, the collator, the model, the batch sampler and the
+# predictions. Then you point them at a file of your own. Allow about two and a half hours, with a
+# place to stop after section 4. The batch sampler is a stretch.
 
 # %% tags=["nbval-ignore-output"]
 import copy
@@ -84,14 +88,14 @@ naive_mask = torch.tensor(naive["attention_mask"])
 few = [i for i, length in enumerate(naive_mask.sum(dim=1)) if length <= 11][:3]
 
 show_batch(torch.tensor(naive["input_ids"])[few], mask=naive_mask[few], tokens=tokenizer)
-print(f"{1 - naive_mask.float().mean():.0%} of the cells of all 3,000 rows are padding")
+print(f"{1 - naive_mask.float().mean():.0%} of the tokens in all 3,000 rows are padding")
 assert naive_mask.float().mean() < 0.35
 
 # %% [markdown]
-# Those three are short, but over all the rows at least two cells in three are padding. The mask
-# keeps them out of the result, but not out of the bill: the encoder works on every cell.
+# Those three are short, but over all the rows at least two tokens in three are padding. The mask
+# keeps them out of the result, but not out of the bill: the encoder works on every position.
 #
-# ## 1. From rows to features (10 minutes)
+# ## 1. From rows to features (15 minutes)
 #
 # Split first, so that nothing we decide later is fitted to the held-out rows. Real files repeat
 # themselves, and are often sorted by class. So `split` keeps only the last row for each text, and
@@ -174,7 +178,7 @@ training = make_features(training_rows, classes, tokenizer, MAX_LENGTH)
 held_out = make_features(held_out_rows, classes, tokenizer, MAX_LENGTH)
 
 # %% [markdown]
-# ## 2. One collator, for training and for use (5 minutes)
+# ## 2. One collator, for training and for use (15 minutes)
 #
 # A trained model will be asked about new texts, and those have no labels. If they need a second
 # collator, the two will drift apart. Write one that serves both.
@@ -222,7 +226,7 @@ brief = [feature for feature in training if len(feature["input_ids"]) <= 11]
 show_batch(collate(brief[:3]), tokens={"input_ids": tokenizer, "labels": classes})
 
 # %% [markdown]
-# ## 3. A model that is correct under padding (10 minutes)
+# ## 3. A model that is correct under padding (20 minutes)
 #
 # The classifier averages the encoder's vectors for a sentence, and gives the mean to a **head**: a
 # linear layer with one score, or **logit**, for each class. Padding has two ways in. Real tokens
@@ -267,7 +271,7 @@ class CapstoneModel(nn.Module):
 
 # %% [markdown]
 # Test the first promise now, while it costs a second and not a training run. `padding_invariance`
-# runs each sample alone and then in company.
+# runs each sample alone and then in a batch.
 
 # %%
 Classifier = yours_or_worked("capstone-model", CapstoneModel)
@@ -306,16 +310,17 @@ leak
 # The leak is large in MiniLM. In the untrained tiny BERT it is about 1%, which you would never
 # see by eye.
 #
-# ## 4. A plan under a waste budget (15 minutes)
+# ## 4. A batch sampler with a padding budget (35 minutes)
 #
-# A **plan** lists the batches of one epoch, each a list of indices. Its **waste** is the share of
-# all its cells that are padding, and the **budget** is the most waste that we will accept.
+# A **batch sampler** chooses the batches of one epoch, each a list of indices. Their **padding
+# waste** is the share of all their tokens that are padding, and the **budget** is the most waste
+# that we will accept.
 
 
 # %%
-def waste(plan, lengths):
-    cells = sum(len(batch) * max(lengths[i] for i in batch) for batch in plan)
-    return 1 - sum(lengths) / cells
+def waste(batches, lengths):
+    padded_size = sum(len(batch) * max(lengths[i] for i in batch) for batch in batches)
+    return 1 - sum(lengths) / padded_size
 
 
 def in_batches(order):
@@ -335,34 +340,38 @@ wastes = {
     "padded per batch": waste(in_batches(indices), lengths),
     "sorted by length": waste(in_batches(sorted(indices, key=lengths.__getitem__)), lengths),
 }
-plot_bars(wastes, title="A collator alone saves little", xlabel="waste", fmt="{:.0%}")
+plot_bars(wastes, title="A collator alone saves little", xlabel="padding waste", fmt="{:.0%}")
 assert 0.5 < wastes["padded per batch"] < 0.7 and wastes["sorted by length"] < BUDGET
 
 # %% [markdown]
-# Sorting is well within the budget, but it has a price. A sentence meets much the same batch mates
-# in every epoch, and if length has to do with class, each batch leans towards one class.
+# Sorting is well within the budget, but it has a price. A sentence is batched with much the same
+# others in every epoch, and if length has to do with class, each batch leans towards one class.
 #
-# The way between is that of lesson 11: shuffle, cut the order into **pools**, and sort only within
-# each. Small pools keep more of the shuffle, and large ones waste less. Rather than guess a size,
-# let the budget choose it.
+# The way between is the **length bucketing** of lesson 11: shuffle, cut the order into **pools**,
+# and sort only within each. Small pools keep more of the shuffle, and large ones waste less. Rather
+# than guess a size, let the budget choose it.
 #
 # ### Exercise (stretch): `capstone-plan`
 #
-# Given a list of `lengths`, all at least 1, return a plan as a list of lists of ints. Leave
-# `lengths` unchanged. Any method will do, if it keeps these rules:
+# Write the function that chooses an epoch's batches: well shuffled, but with the padding kept in
+# bounds. It gets the sentences' `lengths`, all at least 1, and returns a list of batches, each a
+# list of int indices. How you do it is up to you. Leave `lengths` unchanged.
 #
-# 1. Every index appears once. Every batch has `batch_size` of them, except that one may have fewer.
-# 2. The waste is at most `budget`. Where even sorting by length is over the budget, do as well as
-#    sorting does.
-# 3. The same `seed` gives the same plan. Other seeds put the batches in other orders, and not from
-#    short to long or the reverse.
-# 4. Where a plain shuffle is well within the budget, other seeds give other batch mates, even if no
-#    two lengths are equal.
+# We want to train on every sentence exactly once, in full batches of `batch_size`, though one batch
+# may come up short. Keep the waste to `budget` or less. For some data even sorting by length cannot
+# manage that, and then it is enough to do as well as sorting does.
+#
+# We will pass the epoch as `seed`. The same seed should give the same result, so that a run can be
+# repeated, and another seed should put the batches in another order. Do not let them run from short
+# to long or the reverse, or each epoch would end on one kind of text.
+#
+# And do not sort when there is no need. If a plain shuffle is well within the budget, a new seed
+# should put different sentences together, even when no two have the same length.
 #
 # ```python
-# # One right plan is [[4, 1], [3], [2, 0]], which has 3 cells of padding in 28.
-# small_plan = capstone_plan([2, 8, 2, 8, 5], batch_size=2, budget=0.15, seed=0)
-# sorted(len(indices) for indices in small_plan)
+# # One right answer is [[4, 1], [3], [2, 0]], in which 3 tokens of 28 are padding.
+# three_batches = capstone_plan([2, 8, 2, 8, 5], batch_size=2, budget=0.15, seed=0)
+# sorted(len(indices) for indices in three_batches)
 # # [1, 2, 2]
 # ```
 
@@ -374,27 +383,27 @@ def capstone_plan(lengths, batch_size, budget, seed):
     order = rng.sample(range(len(lengths)), len(lengths))
     pool = batch_size
     while True:
-        plan = []
+        batches = []
         for start in range(0, len(order), pool):
             alike = sorted(order[start : start + pool], key=lambda i: lengths[i])
-            plan += [alike[i : i + batch_size] for i in range(0, len(alike), batch_size)]
-        cells = sum(len(batch) * max(lengths[i] for i in batch) for batch in plan)
-        if 1 - sum(lengths) / cells <= budget or pool >= len(order):
-            return rng.sample(plan, len(plan))
+            batches += [alike[i : i + batch_size] for i in range(0, len(alike), batch_size)]
+        padded_size = sum(len(batch) * max(lengths[i] for i in batch) for batch in batches)
+        if 1 - sum(lengths) / padded_size <= budget or pool >= len(order):
+            return rng.sample(batches, len(batches))
         pool *= 2
     # END ANSWER
 
 
 # %% [markdown]
-# A `DataLoader` takes a plan as its `batch_sampler`. A plain list would be the same in every epoch,
+# A `DataLoader` takes such a list as its `batch_sampler`. But it would be the same in every epoch,
 # so we wrap the function in an object that is told the epoch, and uses it as the seed.
 
 # %% tags=["nbval-ignore-output"]
-make_plan = yours_or_worked("capstone-plan", capstone_plan)
+choose_batches = yours_or_worked("capstone-plan", capstone_plan)
 
 
 @dataclass
-class EpochPlans:
+class BudgetBatchSampler:
     lengths: list[int]
     epoch: int = 0
 
@@ -402,19 +411,22 @@ class EpochPlans:
         self.epoch = epoch
 
     def __iter__(self):
-        return iter(make_plan(self.lengths, BATCH_SIZE, BUDGET, self.epoch))
+        return iter(choose_batches(self.lengths, BATCH_SIZE, BUDGET, self.epoch))
 
     def __len__(self):
         return len(in_batches(self.lengths))
 
 
 for epoch in range(3):
-    plan = list(EpochPlans(lengths, epoch))
-    widths = [max(lengths[i] for i in batch) for batch in plan]
-    print(f"epoch {epoch}: waste {waste(plan, lengths):.1%}, first widths {widths[:8]}")
+    batches = list(BudgetBatchSampler(lengths, epoch))
+    widths = [max(lengths[i] for i in batch) for batch in batches]
+    print(f"epoch {epoch}: waste {waste(batches, lengths):.1%}, first widths {widths[:8]}")
 
 # %% [markdown]
-# ## 5. Fine-tuning with `Trainer` (10 minutes)
+# **A good place to stop.** Everything that training needs is written, and nothing slow has run yet.
+# When you come back, run the cells above again, and go on from here.
+#
+# ## 5. Fine-tuning with `Trainer` (15 minutes)
 #
 # `Trainer` takes a collator, but it has no argument for a batch sampler. To give it one, override
 # the method that builds its loader. `accelerator.prepare` wraps the loader, so that batches go to
@@ -422,15 +434,16 @@ for epoch in range(3):
 
 
 # %%
-class PlannedTrainer(Trainer):
+class BucketedTrainer(Trainer):
     def get_train_dataloader(self):
-        plans = EpochPlans([len(feature["input_ids"]) for feature in self.train_dataset])
-        loader = DataLoader(self.train_dataset, batch_sampler=plans, collate_fn=self.data_collator)
+        features = self.train_dataset
+        sampler = BudgetBatchSampler([len(feature["input_ids"]) for feature in features])
+        loader = DataLoader(features, batch_sampler=sampler, collate_fn=self.data_collator)
         return self.accelerator.prepare(loader)
 
 
 # %% [markdown]
-# A good plan proves nothing if `Trainer` does not follow it. So `fine_tune` also notes down the
+# A good sampler proves nothing if `Trainer` does not use it. So `fine_tune` also notes down the
 # mask of every batch that is really made. The arguments are those of lesson 07.
 
 
@@ -442,15 +455,15 @@ class Run:
     seconds: float
 
     @property
-    def cells(self):
+    def padded_size(self):
         return sum(mask.numel() for mask in self.masks)
 
     @property
     def waste(self):
-        return 1 - sum(mask.sum().item() for mask in self.masks) / self.cells
+        return 1 - sum(mask.sum().item() for mask in self.masks) / self.padded_size
 
 
-def fine_tune(model, features, epochs, trainer_class=PlannedTrainer, collator=collate):
+def fine_tune(model, features, epochs, trainer_class=BucketedTrainer, collator=collate):
     masks = []
 
     def noting(samples):
@@ -501,21 +514,21 @@ promises = {
     "correct under padding": padding_invariance(model, short_to_long, collate).ok,
     "within the budget": run.waste <= BUDGET,
     "no row lost or added": sorted(n for batch in seen for n in batch) == sorted(lengths * EPOCHS),
-    "a new plan each epoch": seen[:per_epoch] != seen[per_epoch : 2 * per_epoch],
+    "new batches each epoch": seen[:per_epoch] != seen[per_epoch : 2 * per_epoch],
 }
 for promise, is_kept in promises.items():
     print(f"{promise:22} {is_kept}")
 assert all(promises.values())
 
 # %% [markdown]
-# ## 6. Predictions, in the right order (10 minutes)
+# ## 6. Predictions, in the right order (20 minutes)
 #
 # Prediction has no need of a shuffle, so it can sort all the way. We go through the 300 held-out
 # sentences from short to long, join the guesses, and compare them with the labels.
 
 
 # %%
-def sorted_plan(features):
+def sorted_batches(features):
     return in_batches(sorted(range(len(features)), key=lambda i: len(features[i]["input_ids"])))
 
 
@@ -530,7 +543,7 @@ predict("capstone-joined-guesses")
 joined = []
 model.eval()
 with torch.no_grad():
-    for batch in DataLoader(held_out, batch_sampler=sorted_plan(held_out), collate_fn=collate):
+    for batch in DataLoader(held_out, batch_sampler=sorted_batches(held_out), collate_fn=collate):
         joined += model(**to_device(batch, device))["logits"].argmax(dim=1).tolist()
 
 print(f"held-out accuracy: {accuracy(joined, held_out):.0%}")
@@ -538,21 +551,21 @@ assert accuracy(joined, held_out) < 0.45
 
 # %% [markdown]
 # That is no better than chance, and yet there is nothing wrong with the model. The guesses are
-# in the plan's order, and the labels in the data's. Here the score gives it away. Write those
+# in sorted order, and the labels in the data's. Here the score gives it away. Write those
 # guesses beside unlabelled texts, and nothing would.
 #
 # ### Exercise: `capstone-predict`
 #
 # Return a list of ints in which item `i` is the class with the highest logit for `features[i]`.
 #
-# Call the model once for each batch of `plan`, which holds every index once. `collate` turns a list
-# of features into a batch on the CPU, and the model is on `device`. It may still be in training
-# mode, with dropout on, so put it in eval mode. Track no gradients. The features may have no
-# labels. Leave them and the plan unchanged. `to_device` is imported.
+# `plan` is a list of batches of indices, and holds every index once. Call the model once for each
+# batch. `collate` turns a list of features into a batch on the CPU, and the model is on `device`.
+# It may still be in training mode, with dropout on, so put it in eval mode. Track no gradients. The
+# features may have no labels. Leave them and `plan` unchanged. `to_device` is imported.
 #
 # ```python
 # # If the batch [2, 0] gives the classes [7, 8], and the batch [1] gives [9], return [8, 9, 7].
-# # So the plan makes no difference:
+# # So the grouping makes no difference:
 # in_one_batch = capstone_predict(model, held_out[:3], [[0, 1, 2]], collate, device)
 # capstone_predict(model, held_out[:3], [[2, 0], [1]], collate, device) == in_one_batch
 # # True
@@ -575,7 +588,7 @@ def capstone_predict(model, features, plan, collate, device):
 # %% tags=["nbval-ignore-output"]
 make_guesses = yours_or_worked("capstone-predict", capstone_predict)
 
-guesses = make_guesses(model, held_out, sorted_plan(held_out), collate, device)
+guesses = make_guesses(model, held_out, sorted_batches(held_out), collate, device)
 print(f"held-out accuracy: {accuracy(guesses, held_out):.0%}")
 assert accuracy(guesses, held_out) > 0.65
 
@@ -595,13 +608,13 @@ unlabelled = [
     {"input_ids": ids}
     for ids in tokenizer(new_texts, truncation=True, max_length=MAX_LENGTH)["input_ids"]
 ]
-new_guesses = make_guesses(model, unlabelled, sorted_plan(unlabelled), collate, device)
+new_guesses = make_guesses(model, unlabelled, sorted_batches(unlabelled), collate, device)
 
 for text, guess in zip(new_texts, new_guesses):
     print(f"{classes[guess]:18}  {text}")
 
 # %% [markdown]
-# ## 7. Against the naive pipeline (5 minutes)
+# ## 7. Against the naive pipeline (10 minutes)
 #
 # Three pipelines each train a fresh model for one epoch on the same sentences. The naive one pads
 # everything to `MAX_LENGTH`. The second has your collator, with `Trainer`'s own shuffle. The third
@@ -619,7 +632,7 @@ def pads_to_the_limit(features):
 pipelines = {
     "naive": (Trainer, pads_to_the_limit),
     "padded per batch": (Trainer, collate),
-    "planned": (PlannedTrainer, collate),
+    "bucketed": (BucketedTrainer, collate),
 }
 fifth = training[: len(training) // 5]
 race = {
@@ -629,247 +642,118 @@ race = {
 times = {name: result.seconds for name, result in race.items()}
 plot_bars(times, title=f"One epoch of {len(fifth)} sentences", xlabel="seconds")
 for name, result in race.items():
-    print(f"{name:16} {result.cells:6,} cells, waste {result.waste:3.0%}, {result.seconds:5.2f} s")
-print(f"naive / planned: {times['naive'] / times['planned']:.1f} times as long")
+    size = f"{result.padded_size:6,} tokens with padding"
+    print(f"{name:16} {size}, waste {result.waste:3.0%}, {result.seconds:5.2f} s")
+print(f"naive / bucketed: {times['naive'] / times['bucketed']:.1f} times as long")
 
-assert race["planned"].cells < race["padded per batch"].cells < race["naive"].cells
-assert race["naive"].cells > 2 * race["planned"].cells
+tokens = {name: result.padded_size for name, result in race.items()}
+assert tokens["bucketed"] < tokens["padded per batch"] < tokens["naive"]
+assert tokens["naive"] > 2 * tokens["bucketed"]
 
 # %% [markdown]
-# The plan has less than half the naive pipeline's cells on any machine. The time need not fall in
-# step: attention grows faster than the width, and updating the weights does not grow at all. MiniLM
-# on a CPU gains a good deal. The tiny BERT, or a fast GPU, may gain less. That is why we assert on
-# the cells and only report the seconds. Another busy program can upset them, so run it twice.
+# Counting padding, your pipeline gives the model less than half as many tokens as the naive one, on
+# any machine. The time need not fall in step: attention grows faster than the width, and updating
+# the weights does not grow at all. MiniLM on a CPU gains a good deal. The tiny BERT, or a fast GPU,
+# may gain less. That is why we assert on the tokens and only report the seconds. Another busy
+# program can upset them, so run it twice.
 #
-# With MiniLM's few sentences the plan also misses its budget here. Five batches cannot all be snug,
-# however you sort. The more data there is, the easier a budget is to meet.
+# With MiniLM's few sentences the sampler also misses its budget here. Five batches cannot all be
+# snug, however you sort. The more data there is, the easier a budget is to meet.
 #
-# ## 8. Bring your own file (10 minutes)
+# ## 8. Bring your own file (15 minutes)
 #
-# The pipeline starts from rows, so all that your data needs is a reader. Two formats are common. In
-# **CSV**, a header names the columns. In **JSON Lines**, each line is one JSON object.
-#
-# Files are seldom as tidy as that sounds. Here is a CSV file as a spreadsheet saves it in much of
-# Europe, and what the obvious code makes of it.
+# The pipeline starts from rows, so your data only has to be read. Here is a **TSV** file, which is
+# CSV with tabs between the columns. It has a header and five rows. A speech begins in the first
+# row, and ends in the third.
 
 # %%
-import codecs
-import csv
-import io
-import json
-import re
-import unicodedata
-
-saved = (
-    "\ufeffText;Label\r\n"
-    "It was late, and dark.;Austen\r\n"
-    ";\r\n"
-    '"The mate cried:\r\n""There she blows!""";Melville\r\n'
-    "\r\n"
+scratch = tempfile.TemporaryDirectory()  # removed when the kernel ends
+tsv_file = Path(scratch.name, "five-rows.tsv")
+tsv_file.write_text(
+    "text\tlabel\n"
+    '"There she blows!\tMelville\n'
+    "It was late.\tAusten\n"
+    'A sperm whale!"\tMelville\n'
+    "NA\tAusten\n"
+    "null\tAusten\n",
+    encoding="utf-8",
 )
-list(csv.DictReader(saved.splitlines()))
+
+print(tsv_file.read_text(encoding="utf-8"))
 
 # %% [markdown]
-# Nothing raised, and nothing is right. The `\ufeff` is a **byte-order mark**, which tells a
-# spreadsheet the encoding, and it has stuck to the first column's name. The separator is a
-# semicolon. One row is blank, and one has a line break inside quotes, so rows and lines are not the
-# same thing.
-#
-# A good reader copes with whatever has one meaning. For the rest it stops and names the line, since
-# a row that is skipped or misread is one more silent bug. Ours has three steps. The first turns
-# bytes into text. It does not guess at an old encoding, because a wrong guess raises nothing.
-
+# Do not write a parser. One call of `datasets.load_dataset` reads CSV, TSV, JSON Lines or Parquet,
+# and needs no network for a local file. We print the number of rows every time.
 
 # %%
-def decoded(raw, encoding=None):
-    """The text of a file, without a byte-order mark, and with every line ending in \\n."""
-    if encoding is None:
-        is_wide = raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        encoding = "utf-16" if is_wide else "utf-8"
-    advice = "Save it as CSV UTF-8, or pass its encoding, such as encoding='cp1252'."
-    try:
-        text = raw.decode(encoding)
-    except UnicodeDecodeError as error:
-        line = len(raw[: error.start + 1].splitlines())
-        raise ValueError(f"line {line}: this is not {encoding} text. {advice}") from None
-    text = text.lstrip("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    if "\0" in text:
-        line = text.count("\n", 0, text.index("\0")) + 1
-        raise ValueError(f"line {line}: a NUL byte, so this may not be {encoding} text. {advice}")
-    return text
+import csv
+
+import datasets
+
+datasets.disable_progress_bars()
+datasets.config.HF_UPDATE_DOWNLOAD_COUNTS = False  # or it tries to report each call to a counter
 
 
-# %% [markdown]
-# The second step finds the records, and the line on which each starts. For CSV, the separator is
-# whichever one makes a header with our columns in it. `csv.Sniffer` would guess from the whole
-# text, and sentences are full of commas.
-
-
-# %%
-def tidy(name):
-    return name.strip().casefold()
-
-
-def find_header(lines, columns):
-    for number, line in enumerate(lines[:20], 1):  # a title may stand above it
-        for separator in ",;\t|":
-            cells = next(
-                csv.reader([line[:10_000]], delimiter=separator, skipinitialspace=True), []
-            )
-            if set(columns) <= set(map(tidy, cells)):
-                return number, separator, list(map(tidy, cells))
-    raise ValueError(
-        f"no header has the columns {columns}. The file begins {''.join(lines)[:40]!r}. "
-        "Add a header, or name your columns with text= and label=."
+def load_table(kind, path, **options):
+    table = datasets.load_dataset(
+        kind,
+        data_files=str(path),
+        split="train",  # what a single file is called, whatever you use it for
+        cache_dir=scratch.name,  # or a copy of the data stays in ~/.cache
+        keep_in_memory=True,
+        **options,
     )
+    print(f"{len(table)} rows, with the columns {table.column_names}")
+    return table
 
 
-def csv_records(lines, columns):
-    header_line, separator, header = find_header(lines, columns)
-    if any(header.count(column) > 1 for column in columns):
-        raise ValueError(f"line {header_line}: a column's name is used twice. Rename one.")
-    width = max(i for i, name in enumerate(header, 1) if name)
-    reader = csv.reader(
-        lines[header_line:], delimiter=separator, skipinitialspace=True, strict=True
-    )
-    start = header_line + 1
-    try:
-        for cells in reader:
-            if "".join(cells[width:]).strip():
-                raise ValueError(
-                    f"line {start}: more cells than the header's {width}. "
-                    f"Put a text that holds {separator!r} in double quotes."
-                )
-            if "".join(cells).strip() and list(map(tidy, cells)) != header:
-                yield start, dict(zip(header, cells))
-            start = header_line + reader.line_num + 1
-    except csv.Error as error:
-        raise ValueError(
-            f"line {start}: {error}. Close each quote, and double any quote inside a text."
-        ) from None
-
-
-def json_records(lines):
-    for number, line in enumerate(lines, 1):
-        if line.strip():
-            try:
-                record = json.loads(line)
-            except json.JSONDecodeError:
-                record = None
-            if not isinstance(record, dict):
-                raise ValueError(
-                    f"line {number}: {line.strip()[:30]!r} is not one whole JSON object. "
-                    "Write one {...} on each line, with no commas between and no [ ] round them."
-                )
-            yield number, {tidy(key): value for key, value in record.items()}
-
+load_table("csv", tsv_file, sep="\t").to_list()
 
 # %% [markdown]
-# The third makes sure that each record has a text and a label. A label may be a number, as in
-# `{"label": 0}`, and becomes a name like any other. Labels that are typed by hand drift, and
-# "Austen" beside "austen" would quietly make two classes, so that is refused too.
-
-
-# %%
-def cell_of(record, column, line):
-    value = record.get(column)
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)  # 1.0 and 1 are one class
-    if value is None or not str(value).strip():
-        raise ValueError(f"line {line}: the {column!r} is missing. Fill it in, or delete the row.")
-    if not isinstance(value, str | int):
-        raise ValueError(f"line {line}: the {column!r} is {value!r}, not text or a whole number.")
-    return unicodedata.normalize("NFC", str(value).strip())  # é can be stored in two ways
-
-
-def checked_rows(records, columns):
-    spellings = {}
-    for line, record in records:
-        text, name = (cell_of(record, column, line) for column in columns)
-        plain = re.sub(r"\.0*$", "", tidy(unicodedata.normalize("NFKC", name)))
-        first, first_line = spellings.setdefault(plain, (name, line))
-        if name != first:
-            raise ValueError(f"line {line}: {name!r} is spelt {first!r} on line {first_line}.")
-        yield text, name
-    if not spellings:
-        raise ValueError("there are no rows.")
-
-
-def read_rows(path, text="text", label="label", encoding=None):
-    """The (text, class name) rows of a CSV or JSON Lines file."""
-    path, columns = Path(path).expanduser(), [tidy(text), tidy(label)]
-    try:
-        content = decoded(path.read_bytes(), encoding)
-        lines = io.StringIO(content).readlines()  # splitlines() would also cut at rarer characters
-        is_json = path.suffix.lower() in (".jsonl", ".ndjson", ".json")
-        records = json_records(lines) if is_json else csv_records(lines, columns)
-        return list(checked_rows(records, columns))
-    except ValueError as error:
-        raise ValueError(f"{path.name}: {error}") from None
-
-
-# %% [markdown]
-# Try it on the spreadsheet's file, and on the same rows saved in two other ways.
-
-
-# %%
-def read_saved(name, content, encoding="utf-8"):
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, name)
-        path.write_bytes(content.encode(encoding))
-        try:
-            return read_rows(path)
-        except ValueError as error:
-            return str(error)
-
-
-two_rows = read_saved("mine.csv", saved)
-as_json = "\r\n\r\n".join(json.dumps({"label": name, "text": text}) for text, name in two_rows)
-
-assert read_saved("mine.txt", saved.replace(";", "\t"), "utf-16-le") == two_rows
-assert read_saved("mine.jsonl", "\ufeff" + as_json) == two_rows
-two_rows
-
-# %% [markdown]
-# And on six files that it must refuse. The line is the one that a text editor shows, counting
-# blank lines and those inside quotes.
-
-# %%
-faulty = [
-    (7, "no-label.csv", saved + "Call me Ishmael.;\r\n", "utf-8"),
-    (2, "comma.csv", "text,label\nLate, and dark.,Austen\n", "utf-8"),
-    (2, "quote.csv", 'text,label\n"Late,Austen\nAhoy!,Melville\n', "utf-8"),
-    (3, "windows.csv", "text,label\nLate.,Austen\nA café.,Austen\n", "cp1252"),
-    (3, "drift.csv", "text,label\nLate.,Austen\nDark.,austen\n", "utf-8"),
-    (4, "cut-short.jsonl", as_json + '\n{"text": "Call me', "utf-8"),
-]
-for line, name, content, encoding in faulty:
-    message = read_saved(name, content, encoding)
-    print(message)
-    assert message.startswith(f"{name}: line {line}:")
-
-# %% [markdown]
-# Now set `MY_FILE` to the path of your own file, such as `"reviews.csv"`. If its columns have other
-# names, give those too. Until then, a few of our short sentences stand in for it.
+# Five rows went in, three came out, and nothing raised. There are two traps here.
 #
-# Read the counts before you train. A misspelt label, or a row of totals at the foot of a sheet,
-# shows up there as a class with one row.
+# - **Quotation marks.** In CSV, a field that starts with `"` runs to the closing `"`, over any
+#   separators and line breaks. So three rows became one. `quoting=csv.QUOTE_NONE` makes the mark an
+#   ordinary character.
+# - **Missing values.** The reader is pandas' `read_csv`, which takes texts such as `NA`, `null` and
+#   `None` for missing values. `keep_default_na=False` keeps them as text.
+
+# %%
+load_table("csv", tsv_file, sep="\t", quoting=csv.QUOTE_NONE, keep_default_na=False).to_list()
+
+# %% [markdown]
+# Use `QUOTE_NONE` only for a file that was written without quoting, as many TSV files are. A file
+# from a spreadsheet or from `csv.writer` puts quotes round any text that holds the separator, and
+# needs the default. Either way, **compare the row count with the number that you expect.**
+#
+# Now set `MY_FILE` to the path of your own file, such as `"reviews.csv"`, and name its columns.
+# Until then, 150 of our short sentences stand in for it.
+#
+# | If your file | Then |
+# |---|---|
+# | comes out as one column | pass its separator, such as `sep=";"` |
+# | fails, and the cause is a `UnicodeDecodeError` | try `encoding="cp1252"`, or whichever it has |
+# | is JSON Lines, with one object on each line | call `load_table("json", path)`, with no options |
 
 # %%
 MY_FILE = None
+TEXT_COLUMN, LABEL_COLUMN = "text", "label"
 
-if MY_FILE:
-    my_rows = read_rows(MY_FILE, text="text", label="label")
-else:
-    stand_in = io.StringIO()
-    short_rows = [row for row in rows if len(row[0]) < 60][:150]
-    csv.writer(stand_in, delimiter=";").writerows([("text", "label"), *short_rows])
-    my_rows = read_saved("stand-in.csv", stand_in.getvalue(), "utf-8-sig")
-    assert my_rows == short_rows
+stand_in = Path(scratch.name, "stand-in.csv")
+short_rows = [row for row in rows if len(row[0]) < 60][:150]
+with open(stand_in, "w", encoding="utf-8", newline="") as file:
+    csv.writer(file).writerows([("text", "label"), *short_rows])
+
+my_table = load_table("csv", MY_FILE or stand_in, keep_default_na=False)
+my_rows = [(str(row[TEXT_COLUMN]), str(row[LABEL_COLUMN])) for row in my_table]
+assert MY_FILE or my_rows == short_rows
 
 Counter(name for _, name in my_rows)
 
 # %% [markdown]
+# Read those counts before you train. A label that is misspelt or left empty shows up there as a
+# class of its own.
+#
 # The rest is the parts that you wrote. Compare the score with that of always guessing the commonest
 # class. The stand-in is too small for its score to mean much: bring a few hundred rows. Both
 # tokenizers here are for English, so for another language set `NAME` to a multilingual BERT.
@@ -883,7 +767,7 @@ assert len(my_classes) > 1 and my_training, "A classifier needs two classes, and
 
 my_model = new_model(len(my_classes))
 my_run = fine_tune(my_model, my_training, EPOCHS)
-my_guesses = make_guesses(my_model, my_held_out, sorted_plan(my_held_out), collate, device)
+my_guesses = make_guesses(my_model, my_held_out, sorted_batches(my_held_out), collate, device)
 
 commonest = Counter(feature["label"] for feature in my_training).most_common(1)[0][0]
 print(f"trained on {len(my_training)} rows, with a waste of {my_run.waste:.0%}")
@@ -919,22 +803,30 @@ quiz("16")
 #
 # | Step | Do | Then test |
 # |---|---|---|
-# | read | cope with what is clear, and name the line of what is not | the count of each class |
+# | read | `load_dataset`; mind quotes and `NA` | the count of rows, and of each class |
 # | split | drop repeated texts, shuffle, and number the classes once | |
 # | tokenize | truncate, and do not pad | how many texts are cut |
 # | collate | pad to the batch's longest, with or without labels | look at a batch |
-# | model | give the mask to the encoder *and* to the mean | alone, then in company |
-# | plan | sort only as much as the budget needs, anew each epoch | the batches really made |
+# | model | give the mask to the encoder *and* to the mean | alone, then in a batch |
+# | batch sampler | sort as little as the budget allows, each epoch | the batches really made |
 # | predict | sort, then put each guess back in its place | against a baseline |
 #
 # In the docs:
 # [Trainer](https://huggingface.co/docs/transformers/main_classes/trainer),
 # [text classification](https://huggingface.co/docs/transformers/tasks/sequence_classification),
 # [DataLoader and samplers](https://docs.pytorch.org/docs/stable/data.html),
-# [csv](https://docs.python.org/3/library/csv.html).
+# [loading files with datasets](https://huggingface.co/docs/datasets/loading),
+# [the options of read_csv](https://pandas.pydata.org/docs/reference/api/pandas.read_csv.html).
 #
-# That is the end of the workbook. When your next model trains badly and nothing raises, start by
-# looking at one batch.
+# That was the guided run. At work nobody gives you the signatures, and there are two ways to
+# practise that:
+#
+# - [19 · Open project](19_open_project.ipynb) gives you new data and a goal, and no stubs.
+# - A **bug hunt** gives you someone else's pipeline and a symptom, and you find the fault. Run
+#   `python3 start.py hunt` in the workbook's folder.
+#
+# Next: [17 · Chat and preference batches](17_chat_and_preferences.ipynb), and after it
+# [18 · Mixtures, long documents and resuming](18_mixtures_and_resuming.ipynb).
 
 # %% tags=["nbval-ignore-output"]
 progress("16")

@@ -315,13 +315,15 @@ def backwards_and_frozen(model, features, plan, collate, device):
     return list(guesses)
 
 
-wrong("capstone-predict", "plan-order", "plan's order")(carefully(lambda *a: joined(*a).tolist()))
+wrong("capstone-predict", "plan-order", "order of `plan`")(
+    carefully(lambda *a: joined(*a).tolist())
+)
 wrong("capstone-predict", "permuted-again", "second time")(
     carefully(lambda *given: joined(*given)[order_of(given[2])].tolist())
 )
 wrong("capstone-predict", "training-mode", "Dropout")(torch.no_grad()(restored))
 wrong("capstone-predict", "gradients-tracked", "no_grad")(lambda m, *a: restored(m.eval(), *a))
-wrong("capstone-predict", "plan-ignored", "not those of the plan")(
+wrong("capstone-predict", "plan-ignored", "not those in `plan`")(
     carefully(lambda m, fs, plan, c, d: restored(m, fs, [list(range(len(fs)))], c, d))
 )
 wrong("capstone-predict", "device", "GPU")(
