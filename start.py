@@ -38,7 +38,18 @@ PINS = ROOT / "constraints.txt"
 UNFINISHED = VENV / "unfinished"
 CPU_INDEX = "https://download.pytorch.org/whl/cpu"
 PATIENCE = 6  # seconds, for that index to answer
-COMMANDS = ("start", "status", "check", "reset", "update", "selftest", "build", "release", "grade")
+COMMANDS = (
+    "start",
+    "status",
+    "check",
+    "reset",
+    "update",
+    "hunt",
+    "selftest",
+    "build",
+    "release",
+    "grade",
+)
 
 
 def fingerprint():

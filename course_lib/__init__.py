@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from course_lib.learner.api import check as check
     from course_lib.learner.api import explore as explore
     from course_lib.learner.api import hint as hint
+    from course_lib.learner.api import hunt as hunt
     from course_lib.learner.api import judge as judge
     from course_lib.learner.api import load_checks as load_checks
     from course_lib.learner.api import predict as predict

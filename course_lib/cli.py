@@ -21,6 +21,7 @@ from course_lib.learner.folder import (
     copy_missing_lessons,
     default_folder,
     find_folder,
+    folder_for_hunts,
     open_jupyterlab,
     reset_lesson,
 )
@@ -92,6 +93,15 @@ def _update(options: argparse.Namespace) -> int:
     if not steps:
         print_safely(f"The lessons in {folder.resolve()} are up to date.")
     return 0 if all(steps) else 1
+
+
+def _hunt(options: argparse.Namespace) -> int:
+    from course_lib.learner.hunting import write_hunt
+
+    path, remarks = write_hunt(options.folder or folder_for_hunts(), options.seed, options.topic)
+    print_safely("\n".join([f"Wrote {path}", *remarks]))
+    print_safely("Open it in JupyterLab, beside your lessons, and run its cells from the top.")
+    return 0
 
 
 def _selftest(options: argparse.Namespace) -> int:
@@ -265,6 +275,21 @@ def _parser() -> argparse.ArgumentParser:
     update = commands.add_parser("update", help="carry your work into the current lessons")
     update.add_argument("folder", nargs="?", type=_path, metavar="DIR", help=own_folder)
     update.set_defaults(run=_update)
+
+    hunt = commands.add_parser("hunt", help="write a new notebook with a bug to find and repair")
+    hunt.add_argument("folder", nargs="?", type=_path, metavar="DIR", help=own_folder)
+    hunt.add_argument(
+        "--seed",
+        type=_number_between(int, 0, 2**32 - 1),
+        metavar="N",
+        help="draw the same hunt for everyone (default: one that suits your progress)",
+    )
+    hunt.add_argument(
+        "--topic",
+        metavar="NAME",
+        help="a pipeline such as text or speech, guided-07, or a hunt's id",
+    )
+    hunt.set_defaults(run=_hunt)
 
     selftest = commands.add_parser("selftest", help="check the installation")
     selftest.set_defaults(run=_selftest)

@@ -11,7 +11,7 @@ from typing import Any
 import nbformat
 import torch
 
-from course_lib.authoring.source import INSTALLED_CELL, SourceError, notebooks_from
+from course_lib.authoring.source import SourceError, notebooks_from
 from course_lib.checking.exercise import Exercise
 from course_lib.checking.judging import judge_exercise
 from course_lib.checking.stored_results import results_to_store
@@ -23,8 +23,11 @@ from course_lib.course.assignments import (
     hidden_cases,
 )
 from course_lib.course.homework import Homework, beside_data, homework_text, read_homework
+from course_lib.course.hunt_notebook import hunt_notebook
 from course_lib.course.lesson_files import NOTEBOOKS, find_lesson
+from course_lib.course.saved_notebooks import INSTALLED_CELL, notebook_bytes
 from course_lib.exercises import exercises, lesson_of, lessons
+from course_lib.hunts import hunts
 
 
 def _beside(source: Path, role: str) -> Path:
@@ -91,7 +94,9 @@ def _recorded_cases(assignment: Assignment, data: Collection[str]) -> bytes | No
 
 
 def _handout(choice: str, data: Collection[str]) -> tuple[dict[str, bytes], Sequence[Exercise]]:
-    """The files and the exercises, for a built-in lesson or the path of an assignment's source."""
+    """The files and the exercises, for a lesson, a hunt, or the path of an assignment's source."""
+    if hunt := hunts().get(choice):
+        return {f"{choice}.ipynb": notebook_bytes(hunt_notebook(hunt))}, [hunt.exercise]
     if not choice.endswith(".py"):
         lesson = find_lesson(choice)
         files = {lesson.file: (NOTEBOOKS / lesson.file).read_bytes()}
@@ -154,6 +159,8 @@ def _write_homework(choices: Sequence[str], everything: Sequence[Exercise], hand
     handout = handout.resolve()
 
     def entry(choice: str) -> str:
+        if choice in hunts():
+            return choice
         if not choice.endswith(".py"):
             return find_lesson(choice).number
         source = Path(choice).resolve()

@@ -12,24 +12,11 @@ from pathlib import Path
 from typing import Any
 
 import jupytext
-from nbformat import v4
+from nbformat import from_dict, v4
 
 from course_lib.checking.exercise import Exercise
-from course_lib.course.saved_notebooks import FORMAT
+from course_lib.course.saved_notebooks import IGNORE_OUTPUT, installed_cell, notebook_metadata
 
-IGNORE_OUTPUT = "nbval-ignore-output"
-INSTALLED_CELL = "is-installed"
-_IS_INSTALLED = """\
-# Run this first: it checks that the workbook is installed.
-from importlib.util import find_spec
-
-if not getattr(find_spec("course_lib"), "origin", None):
-    raise ModuleNotFoundError(
-        "This kernel does not have the Batching Workbook (course_lib).\\n"
-        "On your own machine: run `python3 start.py` in its folder, and use its .venv.\\n"
-        "On Colab or a hub: run `%pip install` with its folder, wheel or git+URL, "
-        "then restart the kernel."
-    )"""
 _ANSWER = re.compile(r"^( *)# BEGIN ANSWER\n(.*?)\n *# END ANSWER$", re.MULTILINE | re.DOTALL)
 _BLANK = re.compile(r"^( *)# BLANK: ?(.*)\n?", re.MULTILINE)
 
@@ -83,14 +70,8 @@ def _notebook(path: Path, cells: Any, exercises: Mapping[str, Exercise], with_an
         new_cell = v4.new_code_cell if cell.cell_type == "code" else v4.new_markdown_cell
         made.append(new_cell(cell.source, id=name, metadata=tags))
     first_code = next((i for i, cell in enumerate(made) if cell.cell_type == "code"), len(made))
-    folded = {"jupyter": {"source_hidden": True}}
-    made.insert(first_code, v4.new_code_cell(_IS_INSTALLED, id=INSTALLED_CELL, metadata=folded))
-    metadata = {
-        "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
-        "language_info": {"name": "python"},
-        "workbook": {"format": FORMAT, "lesson": path.stem},
-    }
-    return v4.new_notebook(cells=made, metadata=metadata)
+    made.insert(first_code, from_dict(installed_cell()))
+    return v4.new_notebook(cells=made, metadata=notebook_metadata(path.stem))
 
 
 def _answer_cell(path: Path, exercise_id: str, source: str, with_answers: bool) -> str:

@@ -12,6 +12,7 @@ import torch
 from course_lib.checking.exercise import Exercise
 from course_lib.checking.stored_results import with_stored_results
 from course_lib.common.words import summary
+from course_lib.course.hunt_notebook import hunt_cells
 from course_lib.course.lesson_files import (
     NOTEBOOKS,
     ROOT,
@@ -22,6 +23,8 @@ from course_lib.course.lesson_files import (
 )
 from course_lib.course.saved_notebooks import retired_cells
 from course_lib.exercises import lessons
+from course_lib.hunts import hunts
+from course_lib.hunts.hunt import Hunt
 
 CASES_FORMAT = 1
 
@@ -38,6 +41,8 @@ class Assignment:
     retired: list[str] = field(default_factory=list)  # code cells of earlier handouts
 
     def exercises(self) -> list[Exercise]:
+        if self.checks_file is None and self.name in hunts():
+            return [hunts()[self.name].exercise]
         if self.checks_file is None:
             return list(lessons()[number_of(self.name)].exercises)
         if not self.worked:  # as a student has it
@@ -67,6 +72,16 @@ class Assignment:
 
 
 def built_in() -> list[Assignment]:
+    """The lessons, then the bug hunts."""
+    return [*_lessons(), *map(_hunt, hunts().values())]
+
+
+def _hunt(hunt: Hunt) -> Assignment:
+    cells = [cell for cell in hunt_cells(hunt) if cell["cell_type"] == "code"]
+    return Assignment(hunt.id, {cell["id"]: cell["source"] for cell in cells})
+
+
+def _lessons() -> list[Assignment]:
     return [
         Assignment(
             lesson_file(NOTEBOOKS, number).stem,

@@ -18,6 +18,7 @@ import webencodings
 from course_lib.checking.exercise import Exercise
 from course_lib.course.lesson_files import find_lesson, outlines
 from course_lib.exercises import not_found
+from course_lib.hunts import hunts
 
 FORMAT = 1
 KEYS = ("format", "lessons", "points", "extra_credit", "data")
@@ -28,7 +29,7 @@ MAX_FILE, MAX_DATA = 1 * MB, 200 * MB  # Each student's kernel gets its own copy
 @dataclass(frozen=True)
 class Homework:
     path: Path
-    lessons: Sequence[str]  # a built-in lesson's name, or the full path of a source
+    lessons: Sequence[str]  # the name of a lesson or a hunt, or the full path of a source
     points: Mapping[str, float] = field(default_factory=dict)
     extra_credit: Sequence[str] = ()
     data: Mapping[str, Path] = field(default_factory=dict)  # by the path that a notebook opens
@@ -131,12 +132,14 @@ def _existing(name: str, folder: Path) -> Path:
 def _lesson(name: str, folder: Path) -> str:
     if name.endswith(".py"):
         return str(_existing(name, folder).resolve())
+    if name.removesuffix(".ipynb") in hunts():
+        return name.removesuffix(".ipynb")
     try:
         return Path(find_lesson(name).file).stem
     except ValueError:
         if name.isdigit():
             raise
-        known = [Path(lesson.file).stem for lesson in outlines()]
+        known = [Path(lesson.file).stem for lesson in outlines()] + list(hunts())
         known += [source.name for source in folder.glob("*.py")]
         raise ValueError(not_found("lesson", name, known)) from None
 

@@ -13,6 +13,8 @@ _PACKAGE = Path(__file__).resolve().parents[1]
 ROOT = _PACKAGE / "_lessons" if (_PACKAGE / "_lessons").is_dir() else _PACKAGE.parent
 NOTEBOOKS = ROOT / "notebooks"
 SOLUTIONS = ROOT / "solutions"
+HUNT_ID = r"hunt-[a-z]+-(?:[0-9a-f]{4}|\d\d)"  # as a pattern, which needs no hunt to be loaded
+WARM_UP = "00a"  # Nobody is sent there who has not begun it.
 
 
 def is_ours(folder: Path) -> bool:

@@ -6,12 +6,13 @@ file costs one mark.
 
 import json
 import os
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
 
 from course_lib.common.files import write_whole
-from course_lib.course.lesson_files import Outline, is_ours, outlines
+from course_lib.course.lesson_files import HUNT_ID, WARM_UP, Outline, is_ours, outlines
 
 FORMAT = 1
 STORE = ".workbook-progress"
@@ -26,6 +27,13 @@ class _FromLaterVersion(ValueError):
 class Progress:
     passed: dict[str, datetime]  # when each first did
     unreadable: list[str]
+    solved_hunts: list[str] = field(default_factory=list)
+    hunt_files: dict[str, str] = field(default_factory=dict)  # those in the folder, by id
+
+    @property
+    def hunts(self) -> list[str]:
+        """All that the learner has had."""
+        return sorted({*self.solved_hunts, *self.hunt_files})
 
     def left_in(self, lesson: Outline) -> list[str]:
         return [name for name in lesson.exercise_ids if name not in self.passed]
@@ -36,7 +44,8 @@ class Progress:
         latest = max(self.passed, key=self.passed.__getitem__, default=None)
         start = next((i for i, lesson in enumerate(lessons) if latest in lesson.exercise_ids), 0)
         for lesson in lessons[start:] + lessons[:start]:
-            if self.left_in(lesson):
+            is_passed_over = lesson.number == WARM_UP and latest not in lesson.exercise_ids
+            if self.left_in(lesson) and not is_passed_over:
                 return lesson
         return None
 
@@ -49,7 +58,14 @@ def lessons_in(folder: Path) -> int:
 
 
 def is_learners_folder(folder: Path) -> bool:
-    return lessons_in(folder) > 0 or os.path.exists(folder / STORE)
+    has_hunts = bool(_hunts_among(folder, "ipynb"))
+    return lessons_in(folder) > 0 or has_hunts or os.path.exists(folder / STORE)
+
+
+def _hunts_among(folder: Path, suffix: str) -> dict[str, str]:
+    """The name of a file for each hunt's id: of several copies, the one that was written first."""
+    names = sorted((path.name for path in folder.glob(f"hunt-*.{suffix}")), key=len, reverse=True)
+    return {found[0]: name for name in names if (found := re.match(HUNT_ID, name))}
 
 
 def record_file(folder: Path, exercise_id: str) -> Path:
@@ -71,13 +87,15 @@ def _passed_at(path: Path) -> datetime:
 
 def read_progress(folder: Path) -> Progress:
     passed, unreadable = {}, []
-    for exercise_id in (name for lesson in outlines() for name in lesson.exercise_ids):
+    hunts = sorted(_hunts_among(folder / STORE, "json"))
+    for exercise_id in [*(name for lesson in outlines() for name in lesson.exercise_ids), *hunts]:
         if os.path.lexists(path := record_file(folder, exercise_id)):
             try:
                 passed[exercise_id] = _passed_at(path)
             except (OSError, ValueError):
                 unreadable.append(exercise_id)
-    return Progress(passed, unreadable)
+    solved = [name for name in hunts if passed.pop(name, None)]
+    return Progress(passed, unreadable, solved, _hunts_among(folder, "ipynb"))
 
 
 def _needs_writing(path: Path) -> bool:

@@ -8,6 +8,40 @@ from typing import Any
 FORMAT = 1
 RETIRED_FORMAT = 1
 Cell = dict[str, Any]
+IGNORE_OUTPUT = "nbval-ignore-output"
+INSTALLED_CELL = "is-installed"
+_IS_INSTALLED = """\
+# Run this first: it checks that the workbook is installed.
+from importlib.util import find_spec
+
+if not getattr(find_spec("course_lib"), "origin", None):
+    raise ModuleNotFoundError(
+        "This kernel does not have the Batching Workbook (course_lib).\\n"
+        "On your own machine: run `python3 start.py` in its folder, and use its .venv.\\n"
+        "On Colab or a hub: run `%pip install` with its folder, wheel or git+URL, "
+        "then restart the kernel."
+    )"""
+
+
+def new_cell(kind: str, name: str, source: str, tags: Sequence[str] = ()) -> Cell:
+    cell: Cell = {"cell_type": kind, "id": name, "source": source}
+    cell["metadata"] = {"tags": list(tags)} if tags else {}
+    if kind == "code":
+        cell |= {"execution_count": None, "outputs": []}
+    return cell
+
+
+def installed_cell() -> Cell:
+    folded = {"jupyter": {"source_hidden": True}}
+    return new_cell("code", INSTALLED_CELL, _IS_INSTALLED) | {"metadata": folded}
+
+
+def notebook_metadata(lesson: str) -> dict[str, Any]:
+    return {
+        "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
+        "language_info": {"name": "python"},
+        "workbook": {"format": FORMAT, "lesson": lesson},
+    }
 
 
 def source_of(cell: Cell) -> str:

@@ -14,7 +14,7 @@ _WRAPPING_MAGIC = re.compile(r"\A\s*%%(time|timeit|capture|prun)\b.*\n")
 _TIMED_LINE = re.compile(r"^([ \t]*(?:\w[\w, ]*= *)?)%time +", re.MULTILINE)
 _CONTINUES = re.compile(r"[\s#)\]}]|$|(else|elif|except|finally)\b")
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
-_FOR_THE_READER = {"check", "hint", "solution", "quiz", "predict", "explore", "progress"}
+_FOR_THE_READER = {"check", "hint", "solution", "quiz", "predict", "explore", "progress", "hunt"}
 # These bring in names from the student's own machine.
 LOADING_MAGICS = ("store", "pylab", "aimport")
 ANY_NAME = "*"  # what they bind, as do `from x import *`, `exec` and `%run`

@@ -10,7 +10,7 @@ from typing import Any
 
 from course_lib.checking.errors import explain_error, learners_frames
 from course_lib.checking.exercise import Exercise, Wrong
-from course_lib.hunts.parts import Broken, Fault, Pipeline, edited
+from course_lib.hunts.parts import Broken, Fault, Pipeline, Promise, edited
 
 ANSWER = "pipeline"
 
@@ -52,12 +52,10 @@ class Hunt:
     @cached_property
     def exercise(self) -> Exercise:
         hints = [(fault.experiment, fault.stage, self._line_of(fault)) for fault in self.faults]
-        numbers = range(1, len(self.pipeline.promises) + 1)
         return Exercise(
             id=self.id,
             name=ANSWER,
             hints=[_for_each_fault(texts) for texts in zip(*hints)],
-            cases=lambda rng: [{"promise": number} for number in numbers],
             parameters=(),
             run=self._try,
             verify=lambda trial: None,  # `_try` has raised by now, if a promise is broken.
@@ -74,29 +72,30 @@ class Hunt:
         above = [line.strip() for line in lines[: changes[0][1]] if line.strip()]
         return f"Something is missing after `{above[-1]}`."
 
-    def _try(self, answer: Callable[[], Any], promise: int) -> None:
+    def _try(self, answer: Callable[[], Any]) -> None:
         names, promises = self.pipeline.parts, self.pipeline.promises
         parts = answer()
         if not isinstance(parts, tuple | list) or len(parts) != len(names):
             raise Wrong("parts", f"`{ANSWER}` has to return {', '.join(names)}, in that order.")
-        which, text = f"promise {promise} of {len(promises)}", promises[promise - 1].text
-        try:
-            promises[promise - 1].test(
-                SimpleNamespace(**dict(zip(names, parts))), Random(getrandbits(64))
-            )
-        except Broken as broken:
-            seen = f'"{text}" On the check\'s own data, {broken}'
-            raise Wrong(f"promise-{promise}", f"{which} is broken.", seen) from None
-        except Exception as error:
-            if learners_frames(error):
-                headline = f"{which} is broken: the pipeline raised {type(error).__name__}."
-            else:
-                headline = (
-                    f"{which} is broken: taking a batch, or using a result as the statement "
-                    f"describes it, raised {type(error).__name__}."
-                )
-            evidence = explain_error(error).evidence
-            raise Wrong(f"promise-{promise}", headline, f'"{text}"', evidence) from error
+        for number, promise in enumerate(promises, 1):
+            _hold_to(promise, number, SimpleNamespace(**dict(zip(names, parts))))
+
+
+def _hold_to(promise: Promise, number: int, parts: Any) -> None:
+    mistake, broken = f"promise-{number}", f"promise {number} is broken"
+    try:
+        promise.test(parts, Random(getrandbits(64)))  # The checker has seeded `getrandbits`.
+    except Broken as seen:
+        advice = f'"{promise.text}" On the check\'s own data, {seen}'
+        raise Wrong(mistake, f"{broken}.", advice) from None
+    except Wrong:
+        raise  # The checker's own guard has stopped the answer.
+    except Exception as error:
+        who = "the pipeline" if learners_frames(error) else "using it as the statement says"
+        headline = f"{broken}: {who} raised {type(error).__name__}."
+        raise Wrong(
+            mistake, headline, f'"{promise.text}"', explain_error(error).evidence
+        ) from error
 
 
 def _for_each_fault(texts: Sequence[str]) -> str:

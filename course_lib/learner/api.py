@@ -24,8 +24,10 @@ from course_lib.course.lesson_files import (
 from course_lib.course.progress import STORE, is_learners_folder, read_progress, record_pass
 from course_lib.display import output
 from course_lib.exercises import exercises, lesson_of, lessons, not_found, predictions
+from course_lib.hunts import hunts
 from course_lib.learner import messages
-from course_lib.learner.progress_view import lesson_view, progress_view
+from course_lib.learner.hunting import story, write_hunt
+from course_lib.learner.progress_view import hunts_view, lesson_view, progress_view
 from course_lib.learner.questions import show_questions
 
 _hints_taken: Counter[str] = Counter()
@@ -50,7 +52,7 @@ class CheckInterrupted(KeyboardInterrupt):
 
 
 def _known_exercises() -> dict[str, Exercise]:
-    return exercises() | from_assignments
+    return exercises() | {name: item.exercise for name, item in hunts().items()} | from_assignments
 
 
 def load_checks(path: str | os.PathLike[str]) -> None:
@@ -113,6 +115,8 @@ def check(exercise_id: str, answer: Any) -> Verdict:
         more = "Run the `yours_or_worked` cell below: it now picks up your answer."
         verdict = replace(verdict, message=f"{verdict.message}\n{more}")
     messages.show_verdict(verdict)
+    if verdict.passed and exercise_id in hunts():
+        messages.show_note(story(hunts()[exercise_id]))
     is_test = "PYTEST_CURRENT_TEST" in os.environ
     if verdict.passed and not is_test and exercise_id not in from_assignments:
         _record(exercise_id)
@@ -120,7 +124,7 @@ def check(exercise_id: str, answer: Any) -> Verdict:
 
 
 def _is_used_below(exercise_id: str) -> bool:
-    if exercise_id in from_assignments:
+    if exercise_id in from_assignments or exercise_id in hunts():
         return False
     cells = code_cells(NOTEBOOKS, lesson_of(exercises()[exercise_id]))
     return any(re.search(rf'yours_or_worked\(\s*"{exercise_id}"', cell) for cell in cells.values())
@@ -153,7 +157,7 @@ def _say_once(note: str) -> None:
 
 
 def progress(lesson: str | None = None) -> None:
-    """Show what has passed in this folder, and what comes next. Of one lesson, if it is named.
+    """Show what has passed in this folder, and what comes next. Or of one lesson, or of "hunts".
 
     >>> from course_lib import progress
     >>> progress("00")
@@ -163,8 +167,25 @@ def progress(lesson: str | None = None) -> None:
     passed = read_progress(_own_folder())
     if lesson is None:
         progress_view(passed).show()
+    elif lesson == "hunts":
+        hunts_view(passed).show()
     elif outline := _find("lesson", str(lesson).zfill(2), {o.number: o for o in outlines()}):
         lesson_view(passed, outline).show()
+
+
+def hunt(topic: str | None = None, *, seed: int | None = None) -> None:
+    """Write a new bug hunt beside this notebook, as `workbook hunt` does, and link to it.
+
+    >>> from course_lib import hunt
+    >>> hunt("guided-07")
+    Your hunt is in hunt-guided-07.ipynb ...
+    """
+    try:
+        path, remarks = write_hunt(_own_folder(), seed, topic)
+    except (OSError, ValueError) as error:
+        messages.show_note(str(error))
+    else:
+        messages.show_link("Your hunt is in", path.name, remarks)
 
 
 def hint(exercise_id: str) -> None:
@@ -199,6 +220,9 @@ def solution(exercise_id: str) -> None:
     if exercise := _find("exercise", exercise_id, _known_exercises()):
         if exercise_id in from_assignments:
             messages.show_note("An assignment's worked answers stay with the instructor.")
+        elif exercise_id in hunts():
+            messages.show_code(hunts()[exercise_id].repair, "diff")
+            messages.show_note(story(hunts()[exercise_id]))
         else:
             messages.show_code(worked_source(lesson_of(exercise), exercise_id))
 
@@ -214,7 +238,7 @@ def yours_or_worked(exercise_id: str, answer: Any) -> Any:
     >>> count(10, 4)
     3
     """
-    known = _known_exercises()
+    known = exercises() | from_assignments
     if exercise_id not in known:
         raise ValueError(not_found("exercise", exercise_id, known))
     name = known[exercise_id].name

@@ -33,6 +33,13 @@ def find_folder(named: Path | None) -> Path:
     )
 
 
+def folder_for_hunts() -> Path:
+    try:
+        return find_folder(None)
+    except FileNotFoundError:
+        return DEFAULT_FOLDER
+
+
 def advice_on_next(folder: Path, progress: Progress) -> str:
     if not (lesson := progress.next_lesson()) or not (folder / lesson.file).is_file():
         return ""
@@ -44,28 +51,36 @@ def advice_on_next(folder: Path, progress: Progress) -> str:
     )
 
 
-def _copy(lesson: Outline, folder: Path) -> bool:
-    target = folder / lesson.file
-    try:
-        file = target.open("xb")
-    except FileExistsError:
-        return False
+def write_new(target: Path, content: bytes) -> None:
+    """Raises FileExistsError, and touches nothing, if the name is taken."""
+    file = target.open("xb")
     try:
         with file:
-            file.write((NOTEBOOKS / lesson.file).read_bytes())
+            file.write(content)
     except BaseException:
         target.unlink()  # Half a notebook would pass for the learner's work next time.
         raise
+
+
+def _copy(lesson: Outline, folder: Path) -> bool:
+    try:
+        write_new(folder / lesson.file, (NOTEBOOKS / lesson.file).read_bytes())
+    except FileExistsError:
+        return False
     return True
 
 
-def copy_missing_lessons(folder: Path) -> int:
-    """Returns how many there were. An existing file is never touched."""
+def make_folder(folder: Path) -> None:
     if folder.is_file():
         raise ValueError(f"{folder} is a file, not a folder.")
     if is_ours(folder):
         raise ValueError(f"{folder} holds the workbook's own notebooks. Choose another folder.")
     folder.mkdir(parents=True, exist_ok=True)
+
+
+def copy_missing_lessons(folder: Path) -> int:
+    """Returns how many there were. An existing file is never touched."""
+    make_folder(folder)
     return sum(_copy(lesson, folder) for lesson in outlines())
 
 

@@ -1,6 +1,9 @@
 """Verdicts, hints and worked answers, as a notebook shows them."""
 
+from collections.abc import Sequence
+from html import escape
 from typing import Any
+from urllib.parse import quote
 
 from course_lib.checking.verdict import Verdict
 from course_lib.display import output
@@ -42,5 +45,11 @@ def show_note(text: str) -> None:
     output.View(text, output.panel(output.prose(text), output.BLUE)).show()
 
 
-def show_code(source: str) -> None:
-    output.show(source, {"text/markdown": f"```python\n{source}\n```"})
+def show_link(words: str, file: str, remarks: Sequence[str]) -> None:
+    link = f'{output.prose(words)} <a href="{quote(file)}">{escape(file)}</a>'
+    panel = output.panel("<br>".join([link, *map(output.prose, remarks)]), output.BLUE)
+    output.View("\n".join([f"{words} {file}", *remarks]), panel).show()
+
+
+def show_code(source: str, language: str = "python") -> None:
+    output.show(source, {"text/markdown": f"```{language}\n{source}\n```"})

@@ -2,7 +2,7 @@
 
 import html
 
-from course_lib.course.lesson_files import Outline, outlines
+from course_lib.course.lesson_files import WARM_UP, Outline, find_lesson, outlines
 from course_lib.course.progress import STORE, Progress
 from course_lib.display import output
 from course_lib.display.output import View
@@ -12,6 +12,8 @@ _CELL = 'style="text-align:left;padding:2px 10px;max-width:none"'
 
 def next_step(progress: Progress) -> str:
     if not (lesson := progress.next_lesson()):
+        if progress.left_in(find_lesson(WARM_UP)):
+            return "Every exercise after the warm-up has passed."
         return "Every exercise has passed."
     return f"Next: {progress.left_in(lesson)[0]}, in {lesson.file}"
 
@@ -32,10 +34,19 @@ def _row_html(lesson: Outline, facts: tuple[str, str, str], is_next: bool) -> st
     return f"<tr>{''.join(f'<td {_CELL}>{cell}</td>' for cell in cells)}</tr>"
 
 
+def _hunts_summary(progress: Progress) -> str:
+    summary = f"Bug hunts: {len(progress.solved_hunts)} solved."
+    if left := [progress.hunt_files[n] for n in progress.hunts if n not in progress.solved_hunts]:
+        return f"{summary} Still open: {', '.join(left)}"
+    return f"{summary} `python3 start.py hunt` writes a new one."
+
+
 def progress_view(progress: Progress) -> View:
     lessons, upcoming = outlines(), progress.next_lesson()
     total = sum(len(lesson.exercise_ids) for lesson in lessons)
     summary = f"{len(progress.passed)} of {total} exercises passed. {next_step(progress)}"
+    if progress.hunts:
+        summary += f"\n{_hunts_summary(progress)}"
     if progress.unreadable:
         summary += (
             f"\nIn {STORE}, these records are damaged or from a later version, and are not "
@@ -64,3 +75,8 @@ def lesson_view(progress: Progress, lesson: Outline) -> View:
         summary += f" {next_step(progress)}"
     text = "\n".join([summary, *marks])
     return View(text, output.panel(output.prose(text), output.BLUE if left else output.GREEN))
+
+
+def hunts_view(progress: Progress) -> View:
+    text = "\n".join([_hunts_summary(progress), *(f"✓ {name}" for name in progress.solved_hunts)])
+    return View(text, output.panel(output.prose(text), output.BLUE))

@@ -1,4 +1,4 @@
-"""Runs a hunt's cells without a notebook. `python -m tests.hunts.running TOPIC` prints its figures."""
+"""Runs a hunt's cells with no notebook. `python -m tests.hunts.running TOPIC` prints figures."""
 
 import contextlib
 import io

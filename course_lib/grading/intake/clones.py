@@ -42,7 +42,9 @@ def _is_untouched(file: File, catalogue: Catalogue) -> bool:
 
 
 def _has_our_answers(file: File, catalogue: Catalogue) -> bool:
+    ours = {lesson.file for lesson in outlines()}
     lessons = [h for h in catalogue.of(file).lessons if not h.assignment.checks_file]
+    lessons = [h for h in lessons if f"{h.name}.ipynb" in ours]  # A hunt has no file of answers.
     if not lessons:
         return False
     cells = dict(catalogue.store.notebook(file.stamp).cells)

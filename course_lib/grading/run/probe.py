@@ -125,7 +125,7 @@ class Probe:
         own = {name: e for name, e in self._exercises.items() if built_in.get(name) is not e}
         api.from_assignments.update(own)
         vars(course_lib).update(check=worked.status_of, judge=worked.status_of)
-        silenced = ("load_checks", "predict", "quiz", "explore", "progress", "solution")
+        silenced = ("load_checks", "predict", "quiz", "explore", "progress", "solution", "hunt")
         vars(course_lib).update(dict.fromkeys(silenced, _nothing))
 
     def _undo_patches(self) -> None:

@@ -12,7 +12,7 @@ from types import FrameType, ModuleType
 from typing import Any
 
 import course_lib
-from course_lib import exercises
+from course_lib import exercises, hunts
 from course_lib.checking.exercise import Exercise
 from course_lib.checking.judging import FOR_THE_STATUS
 from course_lib.checking.verdict import Verdict
@@ -21,7 +21,12 @@ from course_lib.course.lesson_files import SOLUTIONS
 from course_lib.learner import api
 
 _CLOSED_MODULES = tuple(
-    f"course_lib.{name}" for name in ("exercises", "learner.api", "course.assignments", "grading")
+    f"course_lib.{name}"
+    for names in (
+        ("exercises", "learner.api", "course.assignments", "grading"),
+        ("hunts", "learner.hunting", "course.hunt_notebook"),
+    )
+    for name in names
 )
 
 
@@ -46,6 +51,7 @@ def preload() -> None:
     """Before the files are closed."""
     for number in exercises.lessons():
         lesson_files.code_cells(SOLUTIONS, number)
+    hunts.hunts()
 
 
 def guard(folder: Path, withheld: str) -> None:
@@ -81,7 +87,7 @@ def _lend_openly(folder: Path, withheld: str) -> None:
 
 
 def _close_files() -> None:
-    folders = [SOLUTIONS, Path(exercises.__file__).parent]
+    folders = [SOLUTIONS, Path(exercises.__file__).parent, Path(hunts.__file__).parent]
     closed = tuple(f"{folder.resolve()}{os.sep}" for folder in folders)
 
     def audit(event: str, arguments: tuple[Any, ...]) -> None:

@@ -311,7 +311,7 @@ FAULTS = [
         cause="The tokenizer padded every text to the longest, and the dataset kept only the ids. "
         "The collator made a new mask, which called that padding real.",
         cost="The model averages over padding, and how much depends on the other rows.",
-        source="",
+        source="https://github.com/huggingface/transformers/issues/9304",
     ),
     Fault(
         name="dropout-in-place",
@@ -331,7 +331,7 @@ FAULTS = [
         "the last one's.",
         cost="After eight epochs, five tokens in six are gone. Workers that restart each epoch "
         "hide it, so it appears when someone sets `num_workers=0`.",
-        source="",
+        source="https://github.com/facebookresearch/pycls/pull/21",
     ),
     Fault(
         name="labels-by-first-sight",
@@ -352,7 +352,7 @@ FAULTS = [
         "one author in training and another in validation.",
         cost="The model is sound and its score is nonsense. With luck the orders agree, until "
         "the data is shuffled.",
-        source="",
+        source="https://github.com/uzh-rpg/rpg_event_representation_learning/issues/2",
     ),
     Fault(
         name="shuffled-once-by-file",
@@ -366,7 +366,7 @@ FAULTS = [
         stage="The dataset is sound. What decides which rows share a batch?",
         cause="The training loader did not shuffle, and the rows come one author after another.",
         cost="Every batch has one class, and the model leans to whichever it saw last.",
-        source="",
+        source="https://github.com/Deci-AI/super-gradients/issues/416",
     ),
     Fault(
         name="mean-over-the-width",
@@ -383,7 +383,7 @@ FAULTS = [
         stage="The batches are right. Follow that sentence through the model, step by step.",
         cause="The padding was set to zero, but the mean still divided by the batch's width.",
         cost="A short sentence's vector shrinks by a factor that its batch mates decide.",
-        source="",
+        source="https://github.com/brightmart/text_classification/issues/39",
     ),
     Fault(
         name="sorted-twice",
@@ -439,7 +439,7 @@ FAULTS = [
         stage="Print a sample. Which of its fields could not become a tensor?",
         cause="The labels were left as names, and a tensor cannot hold text.",
         cost="Only time: the message advises padding, whatever went wrong.",
-        source="",
+        source="https://github.com/huggingface/transformers/issues/20638",
     ),
 ]
 

@@ -1,0 +1,104 @@
+"""Chooses a bug hunt for a learner, writes it out, and tells its story once it is solved."""
+
+import contextlib
+import hashlib
+import itertools
+import secrets
+from collections import Counter
+from pathlib import Path
+
+from course_lib.course.hunt_notebook import hunt_notebook
+from course_lib.course.lesson_files import find_lesson, outlines
+from course_lib.course.progress import Progress, read_progress
+from course_lib.course.saved_notebooks import notebook_bytes
+from course_lib.exercises import not_found
+from course_lib.hunts import hunts
+from course_lib.hunts.hunt import Hunt
+from course_lib.hunts.parts import Fault
+from course_lib.learner.folder import make_folder, write_new
+
+SOLVED_BEFORE_TWO_FAULTS = 3
+
+
+def _on_topic(topic: str | None) -> list[Hunt]:
+    every = hunts().values()
+    if topic is None:
+        return [hunt for hunt in every if not hunt.guide]
+    wanted = str(topic).strip().lower().removesuffix(".ipynb")
+    if found := [hunt for hunt in every if wanted in (hunt.topic, hunt.id)]:
+        return found
+    topics = sorted({hunt.topic for hunt in every})
+    raise ValueError(f"{not_found('topic', wanted, topics)} The topics are {', '.join(topics)}.")
+
+
+def _furthest_lesson(progress: Progress) -> str:
+    begun = [o.number for o in outlines() if progress.passed.keys() & set(o.exercise_ids)]
+    return max(begun, default="")
+
+
+def choose(progress: Progress, seed: int | None = None, topic: str | None = None) -> Hunt:
+    """A seed gives everyone the same hunt, whatever they have done."""
+    salt = secrets.token_hex() if seed is None else seed
+
+    def by_lot(hunt: Hunt) -> bytes:
+        # Unlike an index into the list, this leaves most seeds' hunts alone when more are added.
+        return hashlib.sha256(f"{salt} {hunt.id}".encode()).digest()
+
+    if seed is not None:
+        return min(_on_topic(topic), key=by_lot)
+    solved = [hunts()[name] for name in progress.solved_hunts if name in hunts()]
+    had = [hunts()[name] for name in progress.hunts if name in hunts()]
+    kinds = Counter(fault.kind for hunt in solved for fault in hunt.faults)
+    topics = Counter(hunt.topic for hunt in had)
+    furthest = _furthest_lesson(progress)
+
+    def how_unsuited(hunt: Hunt) -> tuple[object, ...]:
+        return (
+            hunt in had,
+            len(hunt.faults) > 1 and len(solved) < SOLVED_BEFORE_TWO_FAULTS,
+            max(hunt.lesson, furthest),  # alike for all that are within reach
+            min(kinds[fault.kind] for fault in hunt.faults),
+            topics[hunt.topic],
+            by_lot(hunt),
+        )
+
+    return min(_on_topic(topic), key=how_unsuited)
+
+
+def write_hunt(folder: Path, seed: int | None, topic: str | None) -> tuple[Path, list[str]]:
+    """Returns the new notebook, and whatever the learner should know of the choice."""
+    progress = read_progress(folder)
+    hunt = choose(progress, seed, topic)
+    content = notebook_bytes(hunt_notebook(hunt))
+    make_folder(folder)
+    for number in itertools.count(1):
+        path = folder / (f"{hunt.id}.ipynb" if number == 1 else f"{hunt.id}-Copy{number - 1}.ipynb")
+        with contextlib.suppress(FileExistsError):
+            write_new(path, content)
+            break
+    remarks = []
+    if hunt.id in progress.hunts:
+        remarks.append("You have had this hunt before. This is a fresh copy of it.")
+    if seed is None and hunt.lesson > _furthest_lesson(progress):
+        remarks.append("It draws on a lesson beyond the last one in which you have passed a check.")
+    return path, remarks
+
+
+def _story_of(fault: Fault) -> str:
+    cost = fault.cost
+    if fault.symptom.figure:
+        figures = fault.symptom.words.format(faulty=fault.shows, healthy=fault.symptom.healthy)
+        cost = f"{figures} {cost}"
+    lesson = find_lesson(fault.lesson)
+    lines = [
+        f"The fault: {fault.cause}",
+        f"What it cost: {cost}",
+        f"Where it is taught: lesson {lesson.title}, in {lesson.file}.",
+    ]
+    if fault.source:
+        lines.append(f"A report of this kind of fault: {fault.source}")
+    return "\n".join(lines)
+
+
+def story(hunt: Hunt) -> str:
+    return "\n\n".join(map(_story_of, hunt.faults))
