@@ -2,7 +2,7 @@
 
     python3 start.py [DIR] [--no-launch]    open your copy of the lessons in JupyterLab
     python3 start.py test [--all]           run the unit tests and every notebook
-    python3 start.py COMMAND ...            run a `workbook` command: status, check, grade, ...
+    python3 start.py COMMAND ...            run a `workbook` command: status, hunt, grade, ...
     python3 start.py workbook --help        list those commands
 
 It needs only Python. Very old ones must be able to parse this file, to be told that they are too

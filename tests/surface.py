@@ -20,6 +20,7 @@ import course_lib
 from course_lib import cli, explorers
 from course_lib.display.controls import Text, options_of
 from course_lib.exercises import exercises, lessons, predictions
+from course_lib.hunts import hunts
 
 ROOT = Path(course_lib.__file__).parents[1]
 MODULES_IN_THE_DOCS = ("course_lib.checking.cases", "course_lib.checking.exercise")
@@ -57,6 +58,7 @@ def describe(forbids=()):
         "start.py": _start_commands(),
         "explorers": _explorer_settings(),
         "exercises": {item.id: item.name for item in exercises().values()},
+        "hunts": {hunt.id: ", ".join(hunt.pipeline.parts) for hunt in hunts().values()},
         "questions": {
             "predict": sorted(predictions()),
             "quiz": [number for number, lesson in lessons().items() if lesson.quiz],
@@ -245,6 +247,7 @@ _RULES = {
     "start.py": _any_change,
     "explorers": _lost_items,
     "exercises": _any_change,
+    "hunts": _any_change,
     "questions": _lost_items,
 }
 

@@ -20,8 +20,9 @@ def test_nothing_that_was_released_is_broken():
     assert present_breaks() == []
 
 
-def test_every_exercise_is_pinned():
-    assert surface.describe()["exercises"] == RELEASED["exercises"]
+@pytest.mark.parametrize("section", ["exercises", "hunts"])
+def test_every_exercise_and_hunt_is_pinned(section):
+    assert surface.describe()[section] == RELEASED[section]
 
 
 @pytest.mark.parametrize(

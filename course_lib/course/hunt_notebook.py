@@ -15,8 +15,8 @@ _IMPORTS = "from course_lib import check, hint, progress, solution"
 _OPENING = """\
 # Bug hunt: {title}
 
-Someone else wrote this pipeline, and it has {faults}. Repair it so that it keeps every promise below.
-Allow {minutes} minutes.
+Someone else wrote this pipeline, and it has {faults}. Repair it so that it keeps every promise
+below. Allow {minutes} minutes.
 
 {statement}
 

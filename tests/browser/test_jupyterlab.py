@@ -9,7 +9,7 @@ import psutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from course_lib.course.lesson_files import outlines, worked_source
+from course_lib.course.lesson_files import find_lesson, worked_source
 from course_lib.course.progress import read_progress, record_pass
 from tests.browser.lab import DIRECT, Notebook, jupyterlab, launch_chromium
 
@@ -44,7 +44,7 @@ def page():
 
 
 def opened(page, server, number):
-    address = f"{server['url']}lab/workspaces/w{number}/tree/{outlines()[number].file}"
+    address = f"{server['url']}lab/workspaces/w{number}/tree/{find_lesson(str(number)).file}"
     return Notebook(page, f"{address}?token={server['token']}")
 
 
@@ -61,7 +61,7 @@ def test_a_server_that_is_slow_to_write_its_files_is_waited_for(tmp_path, monkey
     (tmp_path / "jupyter_server_config.py").write_text(SLOW_TO_WRITE, encoding="utf-8")
     monkeypatch.setenv("JUPYTER_CONFIG_PATH", str(tmp_path))
     with jupyterlab(tmp_path / "work", tmp_path / "home") as server:
-        assert outlines()[0].file in server["opens"]
+        assert find_lesson("00").file in server["opens"]
 
 
 def test_working_the_next_lesson(page, server, folder):

@@ -9,7 +9,7 @@ import pytest
 import course_lib
 from course_lib import progress
 from course_lib.cli import main
-from course_lib.course.lesson_files import NOTEBOOKS, outlines
+from course_lib.course.lesson_files import NOTEBOOKS, find_lesson, outlines
 from course_lib.course.progress import STORE, read_progress, record_file, record_pass
 from course_lib.exercises import lessons
 from course_lib.learner import api
@@ -45,7 +45,7 @@ def said(capsys, *arguments, code=0):
 
 def finish(folder, *numbers):
     for number in numbers:
-        for name in outlines()[number].exercise_ids:
+        for name in find_lesson(str(number)).exercise_ids:
             record_pass(folder, name)
 
 
@@ -97,7 +97,7 @@ def test_the_workbook_is_found_from_inside_and_beside_it(folder, capsys):
     os.chdir(folder.parent)
     record_pass(folder.parent, "pad-lists")  # by a scratch notebook
     assert f"In {folder}\n" in said(capsys, "status")
-    assert str(Path("my-workbook", outlines()[5].file)) in said(capsys, "reset", 5)
+    assert str(Path("my-workbook", find_lesson("05").file)) in said(capsys, "reset", 5)
 
 
 def test_a_tilde_is_the_home_folder(tmp_path, monkeypatch, capsys):
@@ -114,7 +114,7 @@ def test_the_workbooks_own_copy_says_that_it_keeps_nothing(folder, capsys):
 
 def test_a_copy_that_lacks_the_next_exercise_is_pointed_out(folder, capsys):
     assert "reset" not in said(capsys, "status")
-    (folder / outlines()[0].file).write_bytes(b"")
+    (folder / find_lesson("00").file).write_bytes(b"")
     assert "`workbook reset 00`" in said(capsys, "start", "--no-launch")
 
 
@@ -123,10 +123,19 @@ def test_next_is_where_the_learner_left_off(folder, capsys):
     assert "Next: pad-collate, in 06" in said(capsys, "status")
     finish(folder, 6)
     assert read_progress(folder).next_lesson().number == "07"
-    finish(folder, -1)
+    finish(folder, outlines()[-1].number)
     assert read_progress(folder).next_lesson().number == "00"
-    finish(folder, *range(len(outlines())))
+    finish(folder, *lessons())
     assert "Every exercise has passed" in said(capsys, "status")
+
+
+def test_the_warm_up_is_next_only_for_someone_who_is_in_it(folder, capsys):
+    finish(folder, 0)
+    assert read_progress(folder).next_lesson().number == "01"
+    record_pass(folder, find_lesson("00a").exercise_ids[0])
+    assert "in 00a_warm_up.ipynb" in said(capsys, "status")
+    finish(folder, *(number for number in lessons() if number != "00a"))
+    assert "Every exercise after the warm-up has passed" in said(capsys, "status")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -196,7 +205,7 @@ def test_processes_that_write_at_once_lose_nothing(folder):
 
 
 def test_reset_keeps_every_old_copy_with_its_progress(folder, capsys):
-    lesson = outlines()[6]
+    lesson = find_lesson("06")
     finish(folder, 0, 6)
     for work, name in ((b"first", "6"), (b"second", folder / lesson.file)):
         (folder / lesson.file).write_bytes(work)
@@ -214,11 +223,14 @@ def test_reset_keeps_every_old_copy_with_its_progress(folder, capsys):
 
 
 def test_reset_restores_a_deleted_lesson_and_refuses_what_it_does_not_know(folder, capsys):
-    (folder / outlines()[2].file).unlink()
-    assert "kept in" not in said(capsys, "reset", "02") and (folder / outlines()[2].file).exists()
+    (folder / find_lesson("02").file).unlink()
+    assert (
+        "kept in" not in said(capsys, "reset", "02")
+    assert (folder / find_lesson("02").file).exists()
+    )
     for name in ("99", "", "06_mine.ipynb"):
         assert "There is no lesson" in said(capsys, "reset", name, code=2)
-    assert "no copies" in said(capsys, "reset", NOTEBOOKS / outlines()[2].file, code=2)
+    assert "no copies" in said(capsys, "reset", NOTEBOOKS / find_lesson("02").file, code=2)
     assert not (folder / "earlier").exists()
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from nbformat import v4
 
 from course_lib.cli import main
-from course_lib.course.lesson_files import NOTEBOOKS, ROOT, outlines
+from course_lib.course.lesson_files import NOTEBOOKS, ROOT, find_lesson, outlines
 from course_lib.course.saved_notebooks import read_notebook, retired_cells, source_of
 from course_lib.learner.carrying import carry
 from tests.grading.helpers import Course
@@ -70,13 +70,13 @@ def test_work_is_carried_over_and_the_old_file_is_kept(begun, ids, encoding, tmp
         (b"", "damaged"),
         (b'{"cells": [{"cell_type": "code", "source": 3}]}', "damaged"),
         (b'{"cells": [], "metadata": {"workbook": {"format": 2}}}', "newer workbook"),
-        ((NOTEBOOKS / outlines()[2].file).read_bytes(), "another lesson"),
+        ((NOTEBOOKS / find_lesson("02").file).read_bytes(), "another lesson"),
     ],
     ids=range(4),
 )
 def test_a_file_that_is_not_the_lesson_is_left_and_stops_nothing(content, why, tmp_path, capsys):
     (tmp_path / NAME).write_bytes((RELEASED / NAME).read_bytes())
-    (bad := tmp_path / outlines()[1].file).write_bytes(content)
+    (bad := tmp_path / find_lesson("01").file).write_bytes(content)
     text = said(capsys, "update", tmp_path, code=1)
     assert why in text and f"✓ {NAME}" in text and bad.read_bytes() == content
 
