@@ -780,6 +780,22 @@ for kind, (load_tokenizer, features) in tasks.items():
 show_batch(course_lib.PadCollator.for_tokenizer(tokenizer)(reviews))
 
 # %% [markdown]
+# ## A bug hunt
+#
+# So far you have been told where each bug is. At work the code is someone else's, and all that you
+# have is a symptom. A **bug hunt** is a notebook like that. The first is guided: it takes a
+# classifier with a Hugging Face collator, and shows how to corner a fault by halving.
+#
+# Set `WRITE_HUNT` to `True` and run the cell. It writes the hunt beside this lesson, and links to
+# it. Allow another 30 minutes, now or later.
+
+# %%
+WRITE_HUNT = False
+
+if WRITE_HUNT:
+    course_lib.hunt("guided-07")
+
+# %% [markdown]
 # ## Quiz
 
 # %%

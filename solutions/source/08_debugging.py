@@ -692,6 +692,23 @@ report
 assert course_lib.audit(DataLoader(readable, batch_size=32), progress=False).ok
 
 # %% [markdown]
+# ## A bug hunt
+#
+# This lesson planted its faults in plain view. In a **bug hunt** you get someone else's pipeline
+# and a symptom, and no more. This one is guided: it shows how to use these tools to clear suspects,
+# and what to do where they stop.
+#
+# Set `WRITE_HUNT` to `True` and run the cell. It writes the hunt beside this lesson, and links to
+# it. Allow another 30 minutes. After that, `course_lib.hunt()` gives you one with no guide, chosen
+# from the lessons that you have reached. So does `python3 start.py hunt` in a terminal.
+
+# %%
+WRITE_HUNT = False
+
+if WRITE_HUNT:
+    course_lib.hunt("guided-08")
+
+# %% [markdown]
 # ## Quiz
 
 # %%
