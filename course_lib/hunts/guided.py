@@ -86,4 +86,73 @@ Keep the habit: **make it small, say what you expect, look, and halve.**
 """),
 ]
 
-GUIDES = [Guide("guided-07", "text", "padded-by-the-tokenizer", _BY_HAND)]
+_WITH_THE_DOCTOR = [
+    _text("""
+## The method
+
+Lesson 08 goes through a pipeline in order: a sample, the collate function, the loader. Each step
+clears some suspects, until one does not.
+
+### 1. List the suspects
+
+The symptom's cell has no model and no loss in it, so those are cleared already. Two frames that
+should differ come out equal. Before you go on, think of two ways in which that could happen, and of
+the stage that each would be in.
+
+### 2. Feed it data that you can read
+
+In real speech you cannot tell a right number from a wrong one. In a ramp you can: every frame is a
+little louder than the one before. No tool knows what a window should hold, so that is up to you.
+"""),
+    _code("""
+ramps = [{"loudness": [-30.0 + frame for frame in range(8)], "letters": [0] * 8} for _ in range(4)]
+_, ramp_loader = make_loaders(ramps, batch_size=4)
+
+past, future, extras = ramp_loader.dataset[2]
+print("past:  ", past)
+print("future:", future)
+"""),
+    _text("""
+If the past ran into the future, a number would stand in both. If they make one rising line, with no
+frame twice, the dataset is cleared.
+
+### 3. Ask about the collate function
+
+`explain` follows each value from the samples into the batch. It needs no knowledge of speech for
+that. Give it a few samples of different lengths.
+"""),
+    _code("""
+from course_lib import audit, explain
+
+few = [ramp_loader.dataset[index] for index in range(4)]
+explain(few, collate)
+"""),
+    _text("""
+### 4. Confirm it with your own eyes
+
+A sample is a tuple here, so the report numbers its fields: 0 is the past, and 1 the future. It says
+what happened to them. It does not know the code, so the line is still yours to find. Call the
+smallest piece that could have done it, on the smallest input.
+"""),
+    _code("""
+pad([torch.tensor([0.4, 1.7]), torch.tensor([-0.9])])
+"""),
+    _text("""
+### 5. Repair it, and look further
+
+Make your repair in the pipeline's cell and run that. Then run steps 3 and 4 again, and the symptom.
+A fault can hide another, so end with the whole loader. Read the report's "Not checked" lines too:
+they are the suspects that are left for you.
+"""),
+    _code("""
+audit(make_loaders(recordings, batch_size=64)[1], evaluation=True, progress=False)
+"""),
+    _text("""
+Keep the habit: **use data that you can read, go stage by stage, and confirm what a tool says.**
+"""),
+]
+
+GUIDES = [
+    Guide("guided-07", "text", "padded-by-the-tokenizer", _BY_HAND),
+    Guide("guided-08", "series", "padded-into-integers", _WITH_THE_DOCTOR),
+]
