@@ -483,15 +483,14 @@ LOSS_REPEATS = Symptom(
     "the laptop where we wrote the code. A batch's longest sentence shows the pattern too.",
     cell="""
 longest = [[], []]
-for epoch, _, batch in batches(shards, 16, epochs=2, num_workers=2):
+for epoch, _, batch in batches(shards, 16, epochs=2, num_workers=1):
     longest[epoch].append(int(batch["mask"].sum(1).max()))
 for epoch in range(2):
     print(f"epoch {epoch}:", *longest[epoch][:16], "...")
 alike = sum(first == second for first, second in zip(*longest)) / len(longest[0])
 """,
     figure="alike",
-    healthy=0.02,
-    words="The two epochs matched at {faulty:.0%} of their steps, against {healthy:.0%} by chance.",
+    words="The two epochs matched at {faulty:.0%} of their steps, against {healthy:.0%}.",
 )
 RESUMED_RUN_DIFFERS = Symptom(
     report="One of two identical jobs was stopped, and resumed from its checkpoint. They should "
