@@ -13,29 +13,16 @@ import numpy as np
 import torch
 from torch import Tensor
 from torch.utils.data import DistributedSampler, IterableDataset
-from torch.utils.data._utils import worker as torch_worker
 
 from course_lib.checking.cases import ints, random_floats, random_rows
 from course_lib.checking.compare import same
 from course_lib.checking.errors import explain_error
 from course_lib.checking.exercise import Exercise, Inputs, Lesson, Mistake, Question, Trial, Wrong
+from course_lib.checking.pretend_workers import as_worker
 from course_lib.checking.render import brief, kind_of, table
 from course_lib.common.words import count
 
 LONG = range(600)
-
-
-@contextlib.contextmanager
-def _as_worker(worker: int, num_workers: int, dataset: Any = None, seed: int = 0) -> Iterator[None]:
-    """Sets what `get_worker_info` returns. With 0 workers that is None, as in the main process."""
-    info = torch_worker.WorkerInfo(
-        id=worker, num_workers=num_workers, seed=seed + worker, dataset=dataset
-    )
-    before, torch_worker._worker_info = torch_worker._worker_info, info if num_workers else None
-    try:
-        yield
-    finally:
-        torch_worker._worker_info = before
 
 
 @contextlib.contextmanager
@@ -117,7 +104,7 @@ def _share(items: Sequence[Any], num_workers: int, worker: int | None) -> list[A
 
 def _run_stream(answer: Any, items: Sequence[Any], num_workers: int, worker: int | None) -> Any:
     def epoch(length: int = len(items) + 1) -> list[Any]:
-        with _as_worker(worker or 0, num_workers, stream):
+        with as_worker(worker or 0, num_workers, stream):
             return list(islice(stream, length))
 
     source = _Source(items)
@@ -127,7 +114,7 @@ def _run_stream(answer: Any, items: Sequence[Any], num_workers: int, worker: int
         advice = "A DataLoader tells the two kinds of Dataset apart by their base class."
         raise Wrong("not-iterable-dataset", headline, advice)
     if items is LONG:
-        with _as_worker(worker or 0, num_workers, stream):
+        with as_worker(worker or 0, num_workers, stream):
             _require_lazy(stream, source)
         return epoch()
     first = epoch()
@@ -321,7 +308,7 @@ def _draws_after(answer: Any, worker: int, num_workers: int, epoch_seed: int) ->
     random.seed(epoch_seed + worker)
     np.random.seed((epoch_seed + worker) % 2**32)
     torch.default_generator.manual_seed(epoch_seed + worker)
-    with _as_worker(worker, num_workers, dataset, epoch_seed):
+    with as_worker(worker, num_workers, dataset, epoch_seed):
         answer(worker)
     if not isinstance(dataset.rng, np.random.Generator):
         headline = f"`dataset.rng` should be a NumPy Generator, but it is {kind_of(dataset.rng)}."
@@ -495,7 +482,7 @@ def _run_shares(answer: Any, items: Sequence[Any], world_size: int, num_workers:
         name = f"rank {rank}, worker {worker}" if num_workers else f"rank {rank}"
         # An error in the very first reader is left as it is, for the known mistakes to explain.
         naming = _during(f"on {name}") if rank or worker else contextlib.nullcontext()
-        with naming, _as_worker(worker, num_workers):
+        with naming, as_worker(worker, num_workers):
             source = _Source(items)
             share = _iterator(answer(source.read(), rank, world_size))
             if items is LONG:

@@ -3,6 +3,7 @@
 import ast
 import importlib
 import io
+import math
 import re
 import subprocess
 import sys
@@ -113,6 +114,19 @@ def test_the_symptom_shows(hunt):
         assert fault.shows in figure
     else:
         assert is_near(figure, fault.shows, fault.symptom.healthy), figure
+
+
+@pytest.mark.slow
+@every_fault
+def test_the_cover_up_does_hide_it(hunt):
+    """Or else its failure above would show nothing."""
+    fault = hunt.faults[0]
+    figure = shown(hunt, edited(hunt.code, attempts(hunt).COVER_UPS[fault.name]))
+    if isinstance(fault.shows, str):
+        assert figure == ""
+    else:
+        way_to_go = (figure - fault.shows) / (fault.symptom.healthy - fault.shows)
+        assert way_to_go > 0.35 or (math.isnan(fault.shows) and math.isfinite(figure)), figure
 
 
 @pytest.mark.slow

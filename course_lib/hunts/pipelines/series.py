@@ -57,7 +57,7 @@ CODE = """
 CONTEXT, HORIZON = 12, 24
 
 
-class Windows(Dataset):
+class WindowSet(Dataset):
     def __init__(self, recordings, mean, std):
         self.curves = [torch.tensor(recording["loudness"]) for recording in recordings]
         self.letters = [recording["letters"] for recording in recordings]
@@ -98,8 +98,8 @@ def mean_and_std(recordings):
 
 def make_loaders(recordings, batch_size):
     split = len(recordings) * 3 // 4
-    train_set = Windows(recordings[:split], *mean_and_std(recordings[:split]))
-    valid_set = Windows(recordings[split:], *mean_and_std(recordings[:split]))
+    train_set = WindowSet(recordings[:split], *mean_and_std(recordings[:split]))
+    valid_set = WindowSet(recordings[split:], *mean_and_std(recordings[:split]))
     train_loader = DataLoader(train_set, batch_size, shuffle=True, collate_fn=collate)
     return train_loader, DataLoader(valid_set, batch_size, collate_fn=collate)
 

@@ -1,26 +1,17 @@
 """A stream of shards, shared among ranks and workers, with epochs and resuming."""
 
 import contextlib
-import ctypes
-import io
 import json
-import pickle
-import random
 import tempfile
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count, islice
 from pathlib import Path
 from random import Random
-from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
-import numpy as np
-import torch
-from torch.utils.data import DataLoader, dataloader
-from torch.utils.data._utils import worker as torch_worker
-
+from course_lib.checking.pretend_workers import workers_in_this_process
 from course_lib.common.randomness import own_randomness
 from course_lib.hunts.parts import Fault, Pipeline, Symptom, promise, require
 
@@ -133,121 +124,6 @@ def batches(shards, batch_size, epochs, rank=0, world_size=1, num_workers=0, res
         skip = 0
 """
 
-# Workers without processes
-
-
-def _sent_to_a_worker(value: Any) -> Any:
-    """A copy by pickle, as under spawn. Code and shared memory are not copied."""
-    kept: list[Any] = []
-
-    class Sender(pickle.Pickler):
-        def persistent_id(self, item: Any) -> int | None:
-            is_code = isinstance(item, type | FunctionType | ModuleType)
-            if not (is_code or _is_shared(item)):
-                return None
-            kept.append(item)
-            return len(kept) - 1
-
-    class Receiver(pickle.Unpickler):
-        def persistent_load(self, number: int) -> Any:
-            return kept[number]
-
-    sent = io.BytesIO()
-    Sender(sent).dump(value)
-    return Receiver(io.BytesIO(sent.getvalue())).load()
-
-
-def _is_shared(item: Any) -> bool:
-    if isinstance(item, torch.Tensor):
-        return item.is_shared()
-    if isinstance(item, ctypes._SimpleCData | ctypes.Array):
-        return hasattr(item, "_wrapper")  # from `multiprocessing.RawValue` or `RawArray`
-    return type(item).__module__.startswith("multiprocessing.")
-
-
-def _swap_generators(states: Any) -> Any:
-    before = random.getstate(), np.random.get_state(), torch.get_rng_state()
-    random.setstate(states[0])
-    np.random.set_state(states[1])
-    torch.set_rng_state(states[2])
-    return before
-
-
-class _Worker:
-    """What a worker process has to itself: copies, its info, and the global generators."""
-
-    def __init__(self, loader: DataLoader, number: int, base_seed: int) -> None:
-        sent = loader.dataset, loader.collate_fn, loader.worker_init_fn
-        self.dataset, self.collate_fn, init_fn = _sent_to_a_worker(sent)
-        seed = base_seed + number
-        self.info = torch_worker.WorkerInfo(
-            id=number, num_workers=loader.num_workers, seed=seed, dataset=self.dataset
-        )
-        self.generators = (
-            Random(seed).getstate(),
-            np.random.RandomState(torch_worker._generate_state(base_seed, number)).get_state(),
-            torch.Generator().manual_seed(seed).get_state(),
-        )
-        if init_fn:
-            with self.running():
-                init_fn(number)
-
-    @contextlib.contextmanager
-    def running(self) -> Iterator[None]:
-        outside = torch_worker._worker_info, _swap_generators(self.generators)
-        torch_worker._worker_info = self.info
-        try:
-            yield
-        finally:
-            torch_worker._worker_info, self.generators = outside[0], _swap_generators(outside[1])
-
-
-class _WorkersInTurn(dataloader._BaseDataLoaderIter):
-    """Takes a batch from each worker in turn, as torch does. It does not prefetch."""
-
-    def __init__(self, loader: DataLoader) -> None:
-        super().__init__(loader)
-        seed = int(self._base_seed)
-        self.workers = [_Worker(loader, number, seed) for number in range(loader.num_workers)]
-        self._reset(loader, first_iter=True)
-
-    def _reset(self, loader: DataLoader, first_iter: bool = False) -> None:
-        """A loader calls this for each later epoch of persistent workers."""
-        super()._reset(loader, first_iter)
-        self.turns: deque[tuple[_Worker, Any]] = deque()
-        for worker in self.workers:
-            settings = self._auto_collation, worker.collate_fn, self._drop_last
-            with worker.running():
-                make = dataloader._DatasetKind.create_fetcher
-                self.turns.append((worker, make(self._dataset_kind, worker.dataset, *settings)))
-
-    def _next_data(self) -> Any:
-        while self.turns:
-            index, (worker, fetcher) = self._next_index(), self.turns.popleft()
-            with worker.running(), contextlib.suppress(StopIteration):
-                batch = fetcher.fetch(index)
-                self.turns.append((worker, fetcher))
-                return batch
-        raise StopIteration
-
-
-@contextlib.contextmanager
-def workers_in_this_process() -> Iterator[list[int]]:
-    """Every loader's workers are played here. The list grows by how many each start asks for."""
-    real, started = DataLoader._get_iterator, []
-
-    def get_iterator(loader: DataLoader) -> Any:
-        started.append(loader.num_workers)
-        return _WorkersInTurn(loader) if loader.num_workers else real(loader)
-
-    DataLoader._get_iterator = get_iterator  # type: ignore[method-assign, assignment]
-    try:
-        yield started
-    finally:
-        DataLoader._get_iterator = real  # type: ignore[method-assign]
-
-
-# The check
 
 MIN_TOKENS = 12
 UNEVEN, LONGER_THAN_THE_BUFFER = (0, 1, 9, 14, 17), (34,) * 5  # usable sentences, by shard

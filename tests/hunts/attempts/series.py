@@ -61,11 +61,11 @@ whole = make_loaders
 make_loaders = lambda recordings, batch_size: whole(recordings, 1)
 """,
     "short windows dropped": """
-whole = Windows.__init__
+whole = WindowSet.__init__
 def only_full_windows(self, *arguments):
     whole(self, *arguments)
     self.cuts = [(i, now) for i, now in self.cuts if now >= CONTEXT]
-Windows.__init__ = only_full_windows
+WindowSet.__init__ = only_full_windows
 """,
     "a model that hears nothing": """
 whole = Forecaster.forward
