@@ -224,10 +224,8 @@ def test_reset_keeps_every_old_copy_with_its_progress(folder, capsys):
 
 def test_reset_restores_a_deleted_lesson_and_refuses_what_it_does_not_know(folder, capsys):
     (folder / find_lesson("02").file).unlink()
-    assert (
-        "kept in" not in said(capsys, "reset", "02")
+    assert "kept in" not in said(capsys, "reset", "02")
     assert (folder / find_lesson("02").file).exists()
-    )
     for name in ("99", "", "06_mine.ipynb"):
         assert "There is no lesson" in said(capsys, "reset", name, code=2)
     assert "no copies" in said(capsys, "reset", NOTEBOOKS / find_lesson("02").file, code=2)
