@@ -217,7 +217,7 @@ def _answer_cases(rng: Random) -> Iterator[Inputs]:
     yield case([5, 6, 7], [8, 9], 3, 6)
     yield case([5, 6, 7], [8, 9], 3, 5)
     yield case([5, 6, 7], [8, 9], 0, 4)
-    yield case([5, 6, 7], [8], 2, 6)  # one cell to spare
+    yield case([5, 6, 7], [8], 2, 6)  # one token to spare
     yield case([5, 6], [], 2, 2)
     yield case([8, 3, 8], [8, 3], 3, 8)  # the answer, and EOS, also occur in the prompt
     yield case([0, 1], [1, 0], 2, 8)
@@ -375,7 +375,7 @@ DECODER_INPUTS = Exercise(
 _SAME_EVERY_CALL = (
     "same-every-call",
     "two calls make the same random choices.",
-    "Every epoch would see the same puzzles. Draw afresh in each call, and not from a fixed seed.",
+    "Every epoch would see the same masking. Draw afresh in each call, and not from a fixed seed.",
 )
 
 
@@ -441,7 +441,7 @@ def _corrupted(case: Inputs, result: Any) -> Tensor:
             wrong.mistake = "wrong-labels"
             wrong.advice = (
                 "Every chosen token is labelled with its original id, whichever of the three "
-                "fates it meets. Every other label is -100."
+                "outcomes it has. Every other label is -100."
             )
         raise wrong
     inputs, vocab_size = result[0].cpu(), case["vocab_size"]
@@ -479,8 +479,8 @@ def _verify_corruption(trial: Trial) -> None:
         raise Wrong(*_SAME_EVERY_CALL)
     linked = Wrong(
         "not-independent",
-        "the fate of one token depends on the others.",
-        "Draw a number for every cell, [B, T]. Do not share a draw, or take a fixed share.",
+        "what happens to one token depends on the others.",
+        "Draw a number for every token, [B, T]. Do not share a draw, or take a fixed share.",
     )
     if is_mixed and chosen.all():
         # Independent neighbours differ a third of the time. With a shared draw, they hardly do.
@@ -514,7 +514,7 @@ def _verify_corruption(trial: Trial) -> None:
             "not-uniform",
             f"ids 0 to 4 come out {after.flatten().bincount(minlength=5).tolist()} times.",
             f"Apart from the mask and the original, each should come out about "
-            f"{after.numel() * each_id:.0f} times. Draw a random id for every cell, from 0 to "
+            f"{after.numel() * each_id:.0f} times. Draw a random id for every token, from 0 to "
             "vocab_size - 1, and use the mask_id that you are given.",
         )
     if chosen.all() and any(_are_linked(events.view_as(inputs), p) for events, p in fates):
@@ -525,12 +525,12 @@ def _verify_corruption(trial: Trial) -> None:
         raise Wrong(
             "not-uniform",
             f"among {len(drawn)} random ids, only {different} are different.",
-            "Draw a random id for every cell, from 0 to vocab_size - 1.",
+            "Draw a random id for every token, from 0 to vocab_size - 1.",
         )
-    # By chance, a cell gets the same random id twice one time in 100,000.
+    # By chance, a token gets the same random id twice one time in 100,000.
     if calls == 2 and (~masked[0] & ~kept[0] & (after[0] == after[1])).sum() > 12:
         name, _, advice = _SAME_EVERY_CALL
-        raise Wrong(name, "two calls put the same random ids in the same cells.", advice)
+        raise Wrong(name, "two calls put the same random ids at the same positions.", advice)
 
 
 CORRUPT_TOKENS = Exercise(
@@ -541,8 +541,8 @@ CORRUPT_TOKENS = Exercise(
     parameters=("input_ids", "chosen", "mask_id", "vocab_size"),
     forbids=("course_lib.batching.language", "transformers.data.data_collator"),
     hints=(
-        "You have one random number between 0 and 1. How can it choose among three fates?",
-        "Draw a number for every cell. Below 0.8 means the mask, and from 0.9 up means a random "
+        "You have one random number between 0 and 1. How can it choose among three outcomes?",
+        "Draw a number for every token. Below 0.8 means the mask, and from 0.9 up means a random "
         "id, both only where `chosen` is True. Make the labels from the original ids.",
         "`torch.rand(shape)` gives the draws and `torch.randint(vocab_size, shape)` the ids. "
         "`torch.where(condition, a, b)` picks between two tensors.",
@@ -570,7 +570,7 @@ def _word_cases(rng: Random) -> Iterator[Inputs]:
 
 
 def _chosen_words(word_ids: WordIds, flags: Any) -> list[bool]:
-    """Each word's fate in one result."""
+    """Whether each word was chosen, in one result."""
     template = [False] * len(word_ids)
     difference = first_difference(template, flags)
     if difference and difference.kind != "values":
@@ -628,7 +628,7 @@ CHOOSE_WORDS = Exercise(
     run=_repeated,
     parameters=("word_ids", "p"),
     hints=(
-        "A word has three pieces. How many random numbers should decide its fate?",
+        "A word has three pieces. How many random numbers should decide whether it is chosen?",
         "First decide for each distinct word, and remember the decisions. Then go through the "
         "tokens and look each one up.",
         "A dict over `set(word_ids)` can hold the choices. `torch.rand(()).item() < p` makes one.",
@@ -734,11 +734,11 @@ LESSON = Lesson(
             {
                 "Yes, the mask hides the padding": "It stops other positions from looking at the "
                 "padding. But the last column is itself a pad, and its logits are the ones used.",
-                "No, they come from a padded cell": "Generation reads the last column, whatever "
+                "No, they come from a pad token": "Generation reads the last column, whatever "
                 "the mask says of it.",
                 "No, the call raises an error": "At most it logs a warning, and carries on.",
             },
-            right="No, they come from a padded cell",
+            right="No, they come from a pad token",
         ),
     },
     quiz=[

@@ -91,7 +91,7 @@ PADDING_SHARE = Exercise(
         Mistake(
             "mean-of-shares",
             "You average each batch's share, but a wide batch costs more than a narrow one. Add "
-            "up the cells of all the batches, and divide once.",
+            "up the padded sizes of all the batches, and divide once.",
             gives=lambda lengths, batches: (
                 sum(_share(lengths, [batch]) for batch in batches) / len(batches)
             ),
@@ -103,22 +103,22 @@ PADDING_SHARE = Exercise(
         ),
         Mistake(
             "divided-by-real",
-            "You divide the padding by the real tokens. Divide by all the cells, padding included.",
+            "You divide the padding by the real tokens. Divide by all tokens, padding included.",
             gives=lambda lengths, batches: 1 / (1 - _share(lengths, batches)) - 1,
         ),
         Mistake(
             "unused-samples",
-            "You add up every length, but this plan does not use each sample exactly once. Count "
-            "the samples that are in its batches.",
+            "You add up every length, but these batches do not use each sample exactly once. "
+            "Count the samples that are in them.",
             gives=lambda lengths, batches: (
                 1 - sum(lengths) / sum(_cells([lengths[i] for i in batch]) for batch in batches)
             ),
         ),
     ],
     hints=(
-        "How many cells has a batch with lengths 1 and 3? How many of them are real?",
-        "Keep two totals over the whole plan: real tokens, and cells. Divide only at the end.",
-        "A batch has `len(batch) * max(lengths[i] for i in batch)` cells.",
+        "A batch has lengths 1 and 3. How many tokens has it after padding? How many are real?",
+        "Keep two totals over all batches: real tokens, and padded size. Divide only at the end.",
+        "A batch's padded size is `len(batch) * max(lengths[i] for i in batch)`.",
     ),
 )
 
@@ -180,7 +180,7 @@ POOLED_BATCHES = Exercise(
         ),
         Mistake(
             "lengths-returned",
-            "Those are the lengths. A plan holds indices: sort the indices, by their lengths.",
+            "Those are the lengths. A batch holds indices: sort the indices, by their lengths.",
             gives=lambda **case: _as_lengths(_pooled(**case), case["lengths"]),
         ),
         Mistake(
@@ -245,12 +245,12 @@ RESTORE_ORDER = Exercise(
     mistakes=[
         Mistake(
             "not-restored",
-            "The rows are joined, but still in the order of the plan.",
+            "The rows are joined, but still in the order of the batches.",
             gives=lambda outputs, batches: torch.cat(outputs),
         ),
         Mistake(
             "permuted-again",
-            "Indexing with the plan's order applies it a second time. That order says where each "
+            "Indexing with the batches' order applies it a second time. That order says where each "
             "row must go, not where to fetch it from: you need its inverse.",
             gives=lambda outputs, batches: torch.cat(outputs)[_joined(batches)],
         ),
@@ -263,8 +263,8 @@ RESTORE_ORDER = Exercise(
     ],
     hints=(
         "The first row of the outputs belongs to sample 2. Is 2 where it comes from, or goes to?",
-        "Join the outputs, and flatten the plan into one order. Then either write each row to its "
-        "place, or find for each sample where it stands in that order.",
+        "Join the outputs, and flatten the batches into one order. Then either write each row to "
+        "its place, or find for each sample where it stands in that order.",
         "`result[order] = joined` does the first, and `joined[order.argsort()]` the second.",
     ),
 )
@@ -343,17 +343,17 @@ TOKEN_BATCHES = Exercise(
         ),
         Mistake(
             "newcomer-not-measured",
-            "You use the width that the batch had before. A long newcomer widens every row.",
+            "You use the width that the batch had before. A long new sample widens every row.",
             gives=partial(_budgeted, cost=lambda sizes: len(sizes) * max(sizes[:-1])),
         ),
         Mistake(
             "exact-fit-refused",
-            "A batch of exactly max_tokens cells is within the budget.",
+            "A batch whose padded size is exactly max_tokens is within the budget.",
             gives=partial(_budgeted, cost=lambda sizes: _cells(sizes) + 1),
         ),
         Mistake(
             "over-budget",
-            "A batch of yours is over the budget. Its cells are its rows times its longest length, "
+            "A batch of yours is over the budget. Its size is its rows times its longest length, "
             "and every sample counts in both, from the one that opens a new batch to the newest.",
             when=lambda t: (
                 _joined(t.got) == t.inputs["order"]
@@ -372,8 +372,8 @@ TOKEN_BATCHES = Exercise(
         ),
     ],
     hints=(
-        "A batch has lengths 2 and 2, and a 5 comes along. How many cells would it then have?",
-        "Work out the cost with the newcomer in the batch, before you add it. The first sample "
+        "A batch has lengths 2 and 2, and a 5 comes along. What would its padded size be?",
+        "Work out the cost with the new sample in the batch, before you add it. The first sample "
         "of a batch always goes in.",
         "With `grown = [*batch, index]`, it costs `len(grown) * max(lengths[i] for i in grown)`.",
     ),
@@ -468,7 +468,7 @@ FIRST_FIT = Exercise(
 
 def _row_cases(rng: Random) -> Iterator[Inputs]:
     yield {"samples": [[5, 6, 7], [8, 9]]}
-    yield {"samples": [[2, 0, 2], [0, 3, 3], [2, 0, 2]]}  # no id marks a border
+    yield {"samples": [[2, 0, 2], [0, 3, 3], [2, 0, 2]]}  # no id marks a boundary
     yield {"samples": [[1, 1, 0], [1], [0, 1]]}
     yield from ({"samples": rows} for rows in crowded_rows())
     for lengths in length_patterns(rng):
@@ -515,7 +515,7 @@ PACKED_ROW = Exercise(
         Mistake(
             "last-token-unlabelled",
             "You took the label off each sample's last token, which is usually its EOS. Labels "
-            "are unshifted, so the one that crosses the border is the next sample's first.",
+            "are unshifted, so the one that crosses the boundary is the next sample's first.",
             gives=partial(_packed, labelled=lambda ids: [*ids[:-1], IGNORE]),
         ),
         Mistake(
@@ -659,7 +659,7 @@ LESSON = Lesson(
             {
                 "It rises": "Each batch is as wide as its longest sample, and more samples make a "
                 "long one likelier.",
-                "It stays": "The samples are the same, but their batch mates are not.",
+                "It stays": "The samples are the same, but each batch holds more of them.",
                 "It falls": "There are fewer batches, but each is wider.",
             },
             right="It rises",
@@ -669,8 +669,8 @@ LESSON = Lesson(
             {
                 "Pools leave less padding": "They leave a little more.",
                 "A full sort takes too long": "Sorting a million lengths takes about a second.",
-                "Pools vary the batches": "After a full sort, a sample meets much the same mates "
-                "in every epoch.",
+                "Pools vary the batches": "After a full sort, a sample is batched with much the "
+                "same others in every epoch.",
             },
             right="Pools vary the batches",
         ),

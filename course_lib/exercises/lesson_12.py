@@ -250,7 +250,7 @@ CHANNEL_STATS = Exercise(
     hints=(
         "If you had a table with a row for each real pixel and a column for each channel, what "
         "would be left to do?",
-        "Indexing with a mask keeps the True cells, but the mask has to match the first axes. "
+        "Indexing with a mask keeps the True elements, but the mask has to match the first axes. "
         "Move the channels out of the way.",
         "`images.permute(0, 2, 3, 1)[mask]` is `[pixels, C]`. Take `mean` and `std` over `dim=0`.",
     ),
@@ -363,27 +363,27 @@ BOX_COLLATE = Exercise(
     mistakes=[
         Mistake(
             "class-zero-filler",
-            "Your filler boxes have class 0, which is a real class. A loss would teach the model "
+            "Your padding boxes have class 0, which is a real class. A loss would teach the model "
             "to find one in the corner of every sparse picture.",
             gives=partial(_box_batch, no_class=0),
         ),
         Mistake(
             "mask-from-values",
             "A real box is hidden. Its class or its edges may be 0, so the values cannot tell you "
-            "what is filler. Count each sample's boxes before you pad.",
+            "what is padding. Count each sample's boxes before you pad.",
             when=_hides_boxes_with_zeros,
         ),
         Mistake(
             "empty-dropped",
             "A sample with no boxes has lost its row, so later boxes would be paired with the "
-            "wrong image. Give it a row of filler.",
+            "wrong image. Give it a row of padding.",
             gives=lambda samples: _box_batch([s for s in samples if len(s["boxes"])]),
         ),
     ],
     hints=(
         "If a box is a token and its four numbers are that token's vector, what is this task?",
-        "Pad the boxes and the classes along their first axis, each with its own filler. The mask "
-        "is a length mask, made from the number of boxes in each sample.",
+        "Pad the boxes and the classes along their first axis, each with its own pad value. The "
+        "mask is a length mask, made from the number of boxes in each sample.",
         "`nn.utils.rnn.pad_sequence` takes `[n, 4]` tensors too. Give it `batch_first=True`, and "
         "`padding_value=-100` for the classes.",
     ),
@@ -425,8 +425,8 @@ RELATIVE_BOXES = Exercise(
         ),
         Mistake(
             "canvas-size",
-            "You divide by the largest size in the batch, so a box would change with its batch "
-            "mates. Use each picture's own.",
+            "You divide by the largest size in the batch, so a box would change with the rest "
+            "of its batch. Use each picture's own.",
             gives=lambda boxes, sizes: _relative(boxes, sizes.amax(0).expand_as(sizes)),
         ),
         Mistake(

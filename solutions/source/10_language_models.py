@@ -1,20 +1,24 @@
 # %% [markdown]
 # # 10 · Language-model batches
 #
-# A language model needs no one to label its data: the labels are made from the text itself, and
-# the collator makes them. So the collator decides what the model learns. Get one cell wrong, and
-# the loss still falls, but the model never stops talking, or learns to skip a word.
+# A language model needs no one to label its data: the labels are made from the text itself, and the
+# collator makes them. So the collator decides what the model learns. Get one label wrong, and the
+# loss still falls, but the model never stops talking, or learns to skip a word.
 #
 # You will build batches for the three kinds of language model, GPT-2, T5 and BERT, and try them on
-# tiny real ones. Allow about an hour. The last two exercises are a stretch.
+# tiny real ones. Allow about two and a half hours, with a place to stop after section 4. The last
+# two exercises are a stretch.
 
 # %% tags=["nbval-ignore-output"]
 import re
+import tempfile
 import warnings
+from copy import deepcopy
 
 import torch
 import torch.nn.functional as F
 import transformers
+from torch.nn.utils import parameters_to_vector
 from torch.utils.data import DataLoader
 from transformers import AutoModelForCausalLM, AutoTokenizer, GPT2Config, GPT2LMHeadModel
 from transformers import DataCollatorForLanguageModeling, DataCollatorForSeq2Seq
@@ -33,7 +37,8 @@ print("device:", device)
 #
 # Our text is the short sentences of *Persuasion*. The tokenizer puts `[CLS]` before each and
 # `[SEP]` after, so `[SEP]` is our **EOS**, the end-of-sequence token. GPT-2 has no pad token, and
-# the usual advice is to pad with EOS. We follow it, and use the usual collator.
+# the usual advice is to pad with EOS. We follow it, and use the usual collator,
+# `DataCollatorForLanguageModeling`.
 
 # %%
 tokenizer = data.english_tokenizer()
@@ -43,7 +48,7 @@ EOS = tokenizer.eos_token_id
 pieces = [piece for text in data.persuasion() for piece in re.split(r"(?<=[a-z]{3}[.!?]) ", text)]
 texts = [t for t in pieces if t.endswith(".") and '"' not in t and 3 <= len(data.encode(t)) <= 16]
 features = [tokenizer(text) for text in texts]
-training, held_out = features[:-64], features[-64:]
+training, held_out = features[:768], features[-64:]
 
 
 def show_tokens(batch, keys=("input_ids", "labels"), words=tokenizer):
@@ -60,7 +65,7 @@ show_tokens(usual_collator(two))
 # rows have a real `[SEP]` with no label, even the second, which has no padding. One of these is
 # right, and the other is a serious bug.
 #
-# ## 1. Who shifts the labels? (10 minutes)
+# ## 1. Who shifts the labels? (20 minutes)
 #
 # A **causal** language model, such as GPT-2, reads from left to right. At each position it gives
 # **logits**: a score for each of the `V` tokens of the vocabulary, as the one that comes *next*.
@@ -141,13 +146,13 @@ loss_by_hand = yours_or_worked("next-token-loss", next_token_loss)
 print("the model's own loss:", torch.allclose(loss_by_hand(output.logits, ids), output.loss))
 
 # %% [markdown]
-# ## 2. When the pad token is EOS (15 minutes)
+# ## 2. When the pad token is EOS (25 minutes)
 #
 # Now the real bug. The usual collator finds padding by its *id*: any label that equals the pad id
 # becomes -100. Our pad id is EOS, so the real EOS goes too. As in lesson 06, only the mask knows
-# which cells are padding.
+# which positions are padding.
 #
-# There is one more cell to think about. With padding on the left, a row's first token would be
+# There is one more label to think about. With padding on the left, a row's first token would be
 # predicted from a pad, which never happens to the sample alone. So it gets no label.
 #
 # ### Exercise: `causal-labels`
@@ -176,12 +181,12 @@ def causal_labels(input_ids, attention_mask):
 make_labels = yours_or_worked("causal-labels", causal_labels)
 
 
-def sound_collator(features):
+def correct_collator(features):
     batch = tokenizer.pad(features, return_tensors="pt")
     return {**batch, "labels": make_labels(batch["input_ids"], batch["attention_mask"])}
 
 
-show_tokens(sound_collator(two))
+show_tokens(correct_collator(two))
 
 # %% [markdown]
 # ### What the two bugs cost
@@ -192,13 +197,12 @@ show_tokens(sound_collator(two))
 
 # %%
 def shifting_collator(features):
-    batch = sound_collator(features)
+    batch = correct_collator(features)
     return {**batch, "labels": F.pad(batch["labels"][:, 1:], (0, 1), value=-100)}
 
 
-def train(features, collator, epochs):
-    model = tiny_gpt2().to(device)
-    optimizer = torch.optim.Adam(model.parameters(), lr=0.005)
+def train(model, features, collator, epochs):
+    optimizer = torch.optim.Adam(model.to(device).train().parameters(), lr=0.005)
     for _ in range(epochs):
         for batch in DataLoader(features, batch_size=16, shuffle=True, collate_fn=collator):
             optimizer.zero_grad()
@@ -208,50 +212,64 @@ def train(features, collator, epochs):
     return model.eval()
 
 
-collators = {"sound": sound_collator, "no EOS": usual_collator, "shifted twice": shifting_collator}
-models = {name: train(training, collator, epochs=2) for name, collator in collators.items()}
+collators = {
+    "correct": correct_collator,
+    "no EOS": usual_collator,
+    "shifted twice": shifting_collator,
+}
+models = {
+    name: train(tiny_gpt2(), training, collator, epochs=2) for name, collator in collators.items()
+}
 
 # %% [markdown]
 # Each model now reads 64 sentences that it has not seen. After the last full stop, how likely does
 # it think EOS is? And when it writes 32 sentences of its own, how many come to an end?
 
 # %% tags=["nbval-ignore-output"]
-unseen = to_device(sound_collator(held_out), device)
+unseen = to_device(correct_collator(held_out), device)
 full_stops = unseen["attention_mask"].sum(dim=1) - 2
 start = to_device(tokenizer(["She was"] * 32, return_tensors="pt"), device)
 start = {key: value[:, :-1] for key, value in start.items()}  # without the EOS
 
-eos_chance, ended = {}, {}
+eos_probability, ended = {}, {}
 for name, model in models.items():
     with torch.no_grad():
-        chances = model(**unseen).logits[range(len(held_out)), full_stops].softmax(dim=-1)
-    eos_chance[name] = chances[:, EOS].mean().item()
+        probabilities = model(**unseen).logits[range(len(held_out)), full_stops].softmax(dim=-1)
+    eos_probability[name] = probabilities[:, EOS].mean().item()
     written = model.generate(**start, do_sample=True, max_new_tokens=24)
     ended[name] = (written == EOS).any(dim=1).sum().item()
     text = tokenizer.decode(written[0], skip_special_tokens=True)
     print(f"{name:13} {ended[name]:2} of 32 end: {text}")
 
-plot_bars(eos_chance, title="Is the sentence over?", xlabel="chance of EOS", fmt="{:.0%}")
-assert eos_chance["sound"] > 0.5 > eos_chance["shifted twice"] and eos_chance["no EOS"] < 0.01
-assert ended["sound"] > 20 and ended["no EOS"] < 5
+plot_bars(eos_probability, title="Is the sentence over?", xlabel="probability of EOS", fmt="{:.0%}")
+assert eos_probability["correct"] > 0.5 > eos_probability["shifted twice"]
+assert eos_probability["no EOS"] < 0.01
+assert ended["correct"] > 20 and ended["no EOS"] < 5
 
 # %% [markdown]
 # None of them is Jane Austen, after a few seconds of training. But the first has learnt that a
 # sentence ends. The second was never once asked for EOS, and writes until it is cut off. The third
-# does stop, but it has learnt to say the token *after* the next, so it expects EOS a step early.
-# Ask it one position sooner, before it has read the full stop:
+# stops sooner or later, but does not know that a full stop is the place.
+#
+# It was trained for another job: to say the token *after* the next. So let us score the first and
+# the third at both jobs, on the unseen sentences. A lower loss is better.
 
 # %% tags=["nbval-ignore-output"]
-early_chance = {}
-for name in ("sound", "shifted twice"):
+next_loss, skip_loss = {}, {}
+for name in ("correct", "shifted twice"):
     with torch.no_grad():
-        early = models[name](**unseen).logits[range(len(held_out)), full_stops - 1]
-    early_chance[name] = early.softmax(dim=-1)[:, EOS].mean().item()
-    print(f"{name:13} chance of EOS: {early_chance[name]:.0%}")
+        logits = models[name](**unseen).logits
+    next_loss[name] = loss_by_hand(logits, unseen["labels"]).item()
+    skip_loss[name] = loss_by_hand(logits[:, :-1], unseen["labels"][:, 1:]).item()
+    print(f"{name:13}  next token: {next_loss[name]:.2f}  the one after: {skip_loss[name]:.2f}")
 
-assert early_chance["shifted twice"] > 3 * early_chance["sound"]
+assert next_loss["correct"] < next_loss["shifted twice"] - 0.2
+assert skip_loss["shifted twice"] < skip_loss["correct"] - 0.2
 
 # %% [markdown]
+# Each model wins at the job that its labels set. The third has learnt something, so its training
+# loss fell and gave no warning. But generation needs the next token, and there it loses.
+#
 # ### Optional: the same with a pretrained GPT-2
 #
 # This cell downloads a tokenizer, and moves on if it cannot. GPT-2's has a second trap: it does
@@ -267,11 +285,12 @@ if gpt2_tokenizer is not None:
     show_tokens(gpt2_batch, words=gpt2_tokenizer)  # Ġ stands for a space
 
 # %% [markdown]
-# ## 3. Loss on the answer only (10 minutes)
+# ## 3. Loss on the answer only (20 minutes)
 #
 # To teach a model to answer, you join a **prompt** and its **answer** into one row. The model must
 # read the prompt, but you seldom want it to learn to write prompts. So the prompt keeps its 1s in
-# the attention mask, and gets -100 in the labels.
+# the attention mask, and gets -100 in the labels. This is called **prompt masking**, or a
+# **completion-only loss**.
 #
 # A row that is too long needs care. A tokenizer truncates from the end, and the end is the answer.
 # A batch with no label left has nothing to average:
@@ -319,23 +338,24 @@ questions = [
     for text, label in zip(sentences.texts, sentences.labels)
 ]
 
-keeping_collator = DataCollatorForSeq2Seq(tokenizer)
+seq2seq_collator = DataCollatorForSeq2Seq(tokenizer)
 one_question = [questions[232]]
 compared = {
     "usual collator's labels": usual_collator(one_question)["labels"],
-    "seq2seq collator's labels": keeping_collator(one_question)["labels"],
+    "seq2seq collator's labels": seq2seq_collator(one_question)["labels"],
 }
 show_tokens(compared, list(compared))
 
 # %% [markdown]
 # The usual collator threw them away and made its own. Does that matter? The answer is still among
-# the labels, after all. We train each way, and ask for the first token of 400 unseen answers.
+# the labels, after all. We train each way for 40 steps, and then for 70 more. Each time we ask for
+# the first token of 400 unseen answers.
 
 
 # %% tags=["nbval-ignore-output"]
 @torch.no_grad()
 def answer_accuracy(model):
-    batch = to_device(keeping_collator(questions[-400:]), device)
+    batch = to_device(seq2seq_collator(questions[-400:]), device)
     first = batch["attention_mask"].sum(dim=1) - (batch["labels"] != -100).sum(dim=1)
     rows = range(len(first))
     hidden = model.transformer(batch["input_ids"], attention_mask=batch["attention_mask"])[0]
@@ -344,23 +364,28 @@ def answer_accuracy(model):
 
 
 unlabelled = [{"input_ids": question["input_ids"]} for question in questions]
-runs = {"answer only": (questions, keeping_collator), "every token": (unlabelled, sound_collator)}
-accuracy = {
-    f"{steps} steps, {name}": answer_accuracy(train(given[: 16 * steps], collator, epochs=1))
-    for steps in (40, 130)
-    for name, (given, collator) in runs.items()
-}
+runs = {"answer only": (questions, seq2seq_collator), "every token": (unlabelled, correct_collator)}
+early, late = {}, {}
+for name, (given, collator) in runs.items():
+    model = train(tiny_gpt2(), given[: 16 * 40], collator, epochs=1)
+    early[f"40 steps, {name}"] = answer_accuracy(model)
+    model = train(model, given[16 * 40 : 16 * 110], collator, epochs=1)
+    late[f"110 steps, {name}"] = answer_accuracy(model)
+
+accuracy = early | late
 plot_bars(accuracy, title="Who wrote it?", xlabel="held-out accuracy", fmt="{:.0%}")
 assert accuracy["40 steps, answer only"] > accuracy["40 steps, every token"] + 0.1
-assert accuracy["130 steps, every token"] > 0.6
+assert accuracy["110 steps, every token"] > accuracy["110 steps, answer only"] - 0.15
 
 # %% [markdown]
 # With every token labelled, most of the loss is about writing prompts, so the answer is learnt
 # later. It can start below one in three, since the model guesses from the whole vocabulary. Then it
-# nearly catches up: on this easy task the lasting damage is small. But the loss that you watch is
-# still mostly about the prompts, and says little about the answers.
+# catches up, or nearly: on this easy task the lasting damage is small. But the loss that you watch
+# is still mostly about the prompts, and says little about the answers.
+# [17 · Chat and preference batches](17_chat_and_preferences.ipynb) does the same for conversations
+# of several turns.
 #
-# ## 4. Pad on the left to generate (5 minutes)
+# ## 4. Pad on the left to generate (10 minutes)
 #
 # To **generate**, a model takes the logits in the last column, picks a token, appends it, and goes
 # round again.
@@ -392,7 +417,7 @@ positions = (left["attention_mask"].cumsum(dim=1) - 1).clamp(min=0)
 show_batch({"position_ids": positions}, mask=left["attention_mask"])
 
 # %%
-writer = models["sound"]
+writer = models["correct"]
 by_itself = to_device(tokenizer.pad(prompts[:1], return_tensors="pt"), device)
 ways = {**by_side, "left, with positions": {**left, "position_ids": positions}}
 
@@ -430,12 +455,15 @@ if gpt2 is not None and gpt2_tokenizer is not None:
 del gpt2
 
 # %% [markdown]
-# ## 5. Decoder inputs (5 minutes)
+# **A good place to stop.** You can label a batch for a causal model, and generate from one. The
+# rest covers T5, BERT and gradient accumulation. When you come back, first run the cells above.
+#
+# ## 5. Decoder inputs (15 minutes)
 #
 # T5 has two halves. The **encoder** reads the source. The **decoder** writes the target, and in
-# training it is fed the true target so far, as `decoder_input_ids`. Here it is the *inputs* that
-# are shifted: a start token goes in front, and position `t` is scored against label `t`. Give
-# `DataCollatorForSeq2Seq` the model, and it shows you.
+# training it is fed the true target so far, as `decoder_input_ids`. This is called **teacher
+# forcing**. Here it is the *inputs* that are shifted: a start token goes in front, and position `t`
+# is scored against label `t`. Give `DataCollatorForSeq2Seq` the model, and it shows you.
 
 # %%
 from transformers import T5Config, T5ForConditionalGeneration
@@ -468,8 +496,8 @@ show_batch(
 # ### Exercise: `decoder-inputs`
 #
 # Given right-padded int64 `labels` `[B, T]`, return the decoder's inputs in the same shape, dtype
-# and device: `start_id`, and then each row without its last cell. An embedding cannot look up -100,
-# so any that remain become `pad_id`. Leave the labels unchanged.
+# and device: `start_id`, and then each row without its last element. An embedding cannot look up
+# -100, so any that remain become `pad_id`. Leave the labels unchanged.
 #
 # ```python
 # decoder_inputs(torch.tensor([[7, 8, 9, 2], [5, 2, -100, -100]]), start_id=1, pad_id=0)
@@ -522,10 +550,11 @@ if t5_tokenizer is not None:
     show_batch(fields, mask=wanted != -100, tokens=dict.fromkeys(fields, t5_tokenizer))
 
 # %% [markdown]
-# ## 6. Masking for BERT (10 minutes)
+# ## 6. Masking for BERT (25 minutes)
 #
 # BERT reads in both directions, so the next token is no secret from it. Instead, about 15% of the
-# ordinary tokens are **chosen**, and it must say what they were. Nothing is shifted.
+# ordinary tokens are **chosen**, and it must say what they were. Nothing is shifted. This is
+# **masked language modelling**, or MLM.
 #
 # If every chosen token became `[MASK]`, BERT would learn to think hard only where it sees one, and
 # real text has none. So 80% do, 10% become a random token, and 10% stay as they are. All of them
@@ -536,14 +565,14 @@ bert_tokenizer = data.english_tokenizer()
 MASK = bert_tokenizer.mask_token_id
 
 
-def fates(inputs, labels):
+def outcome_shares(inputs, labels):
     inputs, labels = inputs[labels != -100], labels[labels != -100]
     masked, kept = ((inputs == value).float().mean().item() for value in (MASK, labels))
     return {"[MASK]": masked, "a random token": 1 - masked - kept, "unchanged": kept}
 
 
-puzzles = DataCollatorForLanguageModeling(bert_tokenizer)(features)
-shares = fates(puzzles["input_ids"], puzzles["labels"])
+mlm_batch = DataCollatorForLanguageModeling(bert_tokenizer)(features)
+shares = outcome_shares(mlm_batch["input_ids"], mlm_batch["labels"])
 plot_bars(shares, title="What becomes of a chosen token", xlabel="share", fmt="{:.0%}")
 assert torch.allclose(torch.tensor([*shares.values()]), torch.tensor([0.8, 0.1, 0.1]), atol=0.06)
 
@@ -568,7 +597,7 @@ assert torch.allclose(torch.tensor([*shares.values()]), torch.tensor([0.8, 0.1, 
 # %% exercise="corrupt-tokens"
 def corrupt_tokens(input_ids, chosen, mask_id, vocab_size):
     # BEGIN ANSWER
-    draw = torch.rand(input_ids.shape)  # one number decides among all three fates
+    draw = torch.rand(input_ids.shape)  # one number decides among all three outcomes
     random_ids = torch.randint(vocab_size, input_ids.shape)
     inputs = input_ids.masked_fill(chosen & (draw < 0.8), mask_id)
     inputs = torch.where(chosen & (draw >= 0.9), random_ids, inputs)
@@ -577,7 +606,8 @@ def corrupt_tokens(input_ids, chosen, mask_id, vocab_size):
 
 
 # %% [markdown]
-# A real BERT takes the result as it is. Its loss is the plain cross-entropy at the chosen cells.
+# A real BERT takes the result as it is. Its loss is the plain cross-entropy at the chosen
+# positions.
 
 # %%
 from transformers import BertConfig, BertForMaskedLM
@@ -599,7 +629,7 @@ print("the model's own loss:", torch.allclose(result.loss, unshifted))
 # %% [markdown]
 # ### Whole words
 #
-# Hide one piece of "some ##r ##set ##sh ##ire", and the others give it away. That puzzle teaches
+# Hide one piece of "some ##r ##set ##sh ##ire", and the others give it away. That teaches only
 # spelling. **Whole-word masking** chooses words, with all their pieces. `word_ids`, from lesson 09,
 # says which word each token belongs to.
 
@@ -640,10 +670,12 @@ def choose_words(word_ids, p):
 # every chosen token becomes `[MASK]`. Here are four draws for one sentence.
 
 # %% tags=["nbval-ignore-output"]
-with warnings.catch_warnings(action="ignore"):
+with warnings.catch_warnings(record=True, action="always") as caught:
     by_word = DataCollatorForLanguageModeling(
         bert_tokenizer, whole_word_mask=True, mlm_probability=0.5
     )
+for warning in caught:
+    print(f"{warning.category.__name__}: {warning.message}")
 
 with_offsets = bert_tokenizer("She lived in Somersetshire then", return_offsets_mapping=True)
 whole = by_word([with_offsets] * 64)
@@ -651,54 +683,109 @@ show_tokens({"input_ids": whole["input_ids"][:4]}, ["input_ids"], bert_tokenizer
 
 hidden_pieces = (whole["labels"][:, 4:9] != -100).sum(dim=1)
 assert set(hidden_pieces.tolist()) == {0, 5}
-assert fates(whole["input_ids"], whole["labels"])["[MASK]"] == 1
+assert outcome_shares(whole["input_ids"], whole["labels"])["[MASK]"] == 1
 
 # %% [markdown]
-# It does not pad those offsets, so samples of different lengths fail. With this option, have the
-# tokenizer pad them beforehand.
+# It does not pad those offsets, so samples of different lengths fail. The message tells you to turn
+# padding on, though the collator does pad. The clue is the field that it names, `offset_mapping`.
+# With this option, have the tokenizer pad the samples beforehand.
 
-# %%
+# %% tags=["nbval-ignore-output"]
 for padding in (False, "max_length"):
     options = {"padding": padding, "max_length": 20, "truncation": True}
     given = [bert_tokenizer(text, return_offsets_mapping=True, **options) for text in texts[:4]]
     try:
         print(f"padding={padding!r}:", list(by_word(given)["input_ids"].shape))
+        assert padding
     except ValueError as problem:
-        print(f"padding={padding!r}:", str(problem).split(",")[0])
+        print(f"padding={padding!r}: ValueError: {problem}")
+        assert not padding and "offset_mapping" in str(problem)
 
 # %% [markdown]
-# ## 7. Gradient accumulation (5 minutes)
+# ## 7. Gradient accumulation (30 minutes)
 #
 # When a batch does not fit in memory, you cut it into **micro-batches**, call `backward` on each,
 # and take one step. The gradients add up, so this is **gradient accumulation**. It should give the
-# gradient of the whole batch. The usual recipe divides each loss by the number of micro-batches.
+# gradient of the whole batch.
+#
+# The usual recipe divides each micro-batch's loss by the number of micro-batches. But each loss is
+# already a mean over its own labels, so that takes a **mean of means**, the trap of lesson 02's
+# `epoch-average`. Here are the losses of four tokens, three in one micro-batch and one in another.
+# The gradient of the result says how much each token counts.
+
+# %%
+token_losses = torch.tensor([1.0, 1.0, 1.0, 5.0], requires_grad=True)
+three, one = token_losses[:3], token_losses[3:]
+recipes = {
+    "the whole batch": token_losses.mean(),
+    "mean of means": three.mean() / 2 + one.mean() / 2,
+    "sums over the token count": three.sum() / 4 + one.sum() / 4,
+}
+for name, loss in recipes.items():
+    (counts_for,) = torch.autograd.grad(loss, token_losses, retain_graph=True)
+    print(f"{name:25}  loss {loss:.1f}, tokens count {[round(x, 2) for x in counts_for.tolist()]}")
+
+# %% [markdown]
+# In the mean of means, the token that is alone counts three times as much as each of the others.
+# The last line is the cure: *sum* each micro-batch's losses, and divide by the number of labels in
+# the *whole* batch.
+#
+# How much does it matter to a real model? We take the gradient of 16 sentences in one batch, with
+# all the parameters laid end to end as one vector. Then we accumulate it by the usual recipe. The
+# **relative error** is the length of the difference, divided by the length of the true gradient.
 
 
 # %% tags=["nbval-ignore-output"]
-def gradient(batches, loss_of):
-    writer.zero_grad()
-    for index, batch in enumerate(batches):
-        loss_of(index, to_device(batch, device)).backward()
-    return torch.cat([weight.grad.flatten() for weight in writer.parameters()])
+sixteen = held_out[:16]
+cpu_model = deepcopy(writer).cpu()
 
 
-micro_batches = [sound_collator(held_out[i : i + 2]) for i in range(0, 16, 2)]
-true_gradient = gradient([sound_collator(held_out[:16])], lambda _, batch: writer(**batch).loss)
+def split(samples, size):
+    return list(DataLoader(samples, batch_size=size, collate_fn=correct_collator))
 
 
-def error(loss_of):
-    return ((gradient(micro_batches, loss_of) - true_gradient).norm() / true_gradient.norm()).item()
+def accumulate(losses):
+    cpu_model.zero_grad()
+    for loss in losses:  # given a generator, only one micro-batch is in memory at a time
+        loss.backward()
+    return parameters_to_vector(parameter.grad for parameter in cpu_model.parameters())
 
 
-equal_error = error(lambda _, batch: writer(**batch).loss / len(micro_batches))
-print("labels in each:", [(batch["labels"] != -100).sum().item() for batch in micro_batches])
-print(f"the gradient is off by {equal_error:.0%} of its size")
-assert equal_error > 0.05
+def mean_of_means(batches):
+    return accumulate(cpu_model(**batch).loss / len(batches) for batch in batches)
+
+
+def relative_error(gradient, wanted):
+    return ((gradient - wanted).norm() / wanted.norm()).item()
+
+
+true_gradient = accumulate([cpu_model(**correct_collator(sixteen)).loss])
+errors = {}
+for size in (8, 2, 1):
+    gradient = mean_of_means(split(sixteen, size))
+    errors[f"{16 // size} micro-batches of {size}"] = relative_error(gradient, true_gradient)
+
+plot_bars(errors, title="A mean of means", xlabel="relative error of the gradient", fmt="{:.0%}")
+assert errors["2 micro-batches of 8"] < errors["16 micro-batches of 1"]
+assert errors["8 micro-batches of 2"] > 0.1
 
 # %% [markdown]
-# Each loss is a mean over its own labels, so a token in a small micro-batch counts for more. It is
-# the trap of lesson 02's `epoch-average` again: a mean of means. The model still trains, but it
-# favours short texts, and the result depends on how you cut the batch.
+# The smaller the micro-batches, the more their label counts differ, and the larger the error. The
+# model still trains, but it favours short texts, and the result depends on how you cut the batch.
+# With equal counts, as in a classifier with one label for each sample, the recipe is exact:
+
+# %%
+micro_batches = split(sixteen, 2)
+same_length = [{"input_ids": sample["input_ids"][:5]} for sample in sixteen]
+
+for name, samples in {"as they are": sixteen, "cut to 5 tokens": same_length}.items():
+    parts = split(samples, 2)
+    exact = relative_error(mean_of_means(parts), mean_of_means(split(samples, 16))) < 1e-3
+    counts = [(part["labels"] != -100).sum().item() for part in parts]
+    print(f"{name:15}  labels {counts}, exact: {exact}")
+
+# %% [markdown]
+# A model hands you its mean, and not its sum. You can still put it right, with a weight.
 #
 # ### Exercise (stretch): `accumulation-weights`
 #
@@ -722,23 +809,114 @@ def accumulation_weights(label_batches):
 
 
 # %% [markdown]
-# Hugging Face's models offer another way. Given `num_items_in_batch`, they divide their summed loss
-# by that, in place of their own count. `Trainer` counts the labels and passes it for you, if the
-# model's `forward` takes `**kwargs`. In a loop or a `compute_loss` of your own, it is up to you.
+# Here are three ways to write the same cure. The second takes the sum itself. The third leaves that
+# to the model: given `num_items_in_batch`, Hugging Face's causal models divide their summed loss by
+# it, in place of their own count. All three need the total before the first `backward`, so fetch
+# all the micro-batches of a step first, and count their labels.
 
 # %%
 weigh = yours_or_worked("accumulation-weights", accumulation_weights)
 weights = weigh([batch["labels"] for batch in micro_batches])
 total = sum((batch["labels"][:, 1:] != -100).sum().item() for batch in micro_batches)
 
+
+def summed_loss(logits, labels):
+    return F.cross_entropy(logits[:, :-1].flatten(0, 1), labels[:, 1:].flatten(), reduction="sum")
+
+
 remedies = {
-    "your weights": lambda index, batch: writer(**batch).loss * weights[index],
-    "num_items_in_batch": lambda _, batch: writer(**batch, num_items_in_batch=total).loss,
+    "your weights": (cpu_model(**b).loss * weight for b, weight in zip(micro_batches, weights)),
+    "sum / token count": (
+        summed_loss(cpu_model(**b).logits, b["labels"]) / total for b in micro_batches
+    ),
+    "num_items_in_batch": (cpu_model(**b, num_items_in_batch=total).loss for b in micro_batches),
 }
-for name, loss_of in remedies.items():
-    print(f"{name:18}  same gradient as the whole batch: {error(loss_of) < 1e-3}")
+for name, losses in remedies.items():
+    exact = relative_error(accumulate(losses), true_gradient) < 1e-3
+    print(f"{name:18}  same gradient as the whole batch: {exact}")
 
 # %% [markdown]
+# ### What `Trainer` does
+#
+# With `gradient_accumulation_steps=8`, `Trainer` fetches eight micro-batches and counts their
+# labels that are not -100. What it does next depends on where the loss comes from:
+#
+# | The loss comes from | `Trainer` passes `num_items_in_batch` | It divides by 8 |
+# |---|---|---|
+# | a model whose `forward` takes `**kwargs` | to the model | no |
+# | a model without them, or with `accepts_loss_kwargs = False` | no | yes: a mean of means |
+# | a `compute_loss_func` that you give it | to your function | no |
+#
+# We can check that. One step of plain SGD, at a learning rate of 1 and with no clipping, moves the
+# parameters by exactly the gradient.
+
+
+# %%
+from transformers import PrinterCallback, Trainer, TrainingArguments
+
+
+def trainer_gradient(accepts_loss_kwargs=True, compute_loss_func=None):
+    model = deepcopy(cpu_model)
+    model.zero_grad()
+    if not accepts_loss_kwargs:
+        model.accepts_loss_kwargs = False
+    with tempfile.TemporaryDirectory() as folder:
+        arguments = TrainingArguments(
+            output_dir=folder,
+            per_device_train_batch_size=2,
+            gradient_accumulation_steps=8,
+            train_sampling_strategy="sequential",  # the same micro-batches as ours
+            max_steps=1,
+            optim="sgd",
+            learning_rate=1.0,
+            max_grad_norm=0,
+            use_cpu=True,
+            save_strategy="no",
+            report_to="none",
+            disable_tqdm=True,
+        )
+        trainer = Trainer(
+            model, arguments, correct_collator, sixteen, compute_loss_func=compute_loss_func
+        )
+        trainer.remove_callback(PrinterCallback)
+        trainer.train()
+    before, after = (parameters_to_vector(m.parameters()).detach() for m in (cpu_model, model))
+    return before - after
+
+
+# %% tags=["nbval-ignore-output"]
+def own_mean(outputs, labels, num_items_in_batch):
+    return loss_by_hand(outputs.logits, labels)
+
+
+def own_sum(outputs, labels, num_items_in_batch):
+    return summed_loss(outputs.logits, labels) / num_items_in_batch
+
+
+gradients = {
+    "GPT-2 as it comes": trainer_gradient(),
+    "accepts_loss_kwargs = False": trainer_gradient(accepts_loss_kwargs=False),
+    "your function: a mean": trainer_gradient(compute_loss_func=own_mean),
+    "your function: sum / count": trainer_gradient(compute_loss_func=own_sum),
+}
+for name, gradient in gradients.items():
+    error, size = relative_error(gradient, true_gradient), gradient.norm() / true_gradient.norm()
+    print(f"{name:27}  relative error {error:4.0%}, {size:.1f} times the true size")
+
+usual = mean_of_means(micro_batches)
+for gradient, wanted in zip(gradients.values(), [true_gradient, usual, 8 * usual, true_gradient]):
+    assert relative_error(gradient, wanted) < 1e-3
+
+# %% [markdown]
+# So `Trainer` gets it right by itself. For GPT-2 it also counts column 0, which the shift drops,
+# but our labels are -100 there.
+#
+# The third line is the one to remember. `Trainer` trusts your loss to use `num_items_in_batch`. If
+# it returns a mean, eight means are added up, and the gradient is about eight times too large. The
+# same happens if you override `compute_loss` to return a mean, or if a model of your own takes
+# `**kwargs` and ignores them. Adam and gradient clipping hide much of a change of scale, so it is
+# easy to miss.
+#
 # ## The version to use at work
 #
 # `CausalLMCollator` finds padding by position, so EOS keeps its label. If the samples have labels
@@ -747,7 +925,7 @@ for name, loss_of in remedies.items():
 # %%
 causal_collator = course_lib.CausalLMCollator(tokenizer)
 
-for given, reference in [(training, sound_collator), (questions, keeping_collator)]:
+for given, reference in [(training, correct_collator), (questions, seq2seq_collator)]:
     assert torch.equal(causal_collator(given)["labels"][:, 1:], reference(given)["labels"][:, 1:])
 show_tokens(causal_collator(two))
 
@@ -757,9 +935,9 @@ show_tokens(causal_collator(two))
 
 # %% tags=["nbval-ignore-output"]
 masked_batch = course_lib.MaskedLMCollator(bert_tokenizer)(features)
-shares = fates(masked_batch["input_ids"], masked_batch["labels"])
+shares = outcome_shares(masked_batch["input_ids"], masked_batch["labels"])
 
-print({fate: f"{share:.0%}" for fate, share in shares.items()})
+print({outcome: f"{share:.0%}" for outcome, share in shares.items()})
 assert torch.allclose(torch.tensor([*shares.values()]), torch.tensor([0.8, 0.1, 0.1]), atol=0.06)
 
 # %% [markdown]
@@ -780,7 +958,8 @@ quiz("10")
 # | generate | padding on the left; for a plain call, `position_ids` too |
 # | feed a decoder | `labels` alone, or a start token and the labels shifted right |
 # | mask for BERT | choose 15%, label all of those, then 80/10/10 |
-# | accumulate gradients | weight each micro-batch by its share of the labels |
+# | accumulate gradients | sum the token losses, and divide by the labels in all the micro-batches |
+# | write a loss for `Trainer` | a sum, divided by `num_items_in_batch` |
 #
 # In the Hugging Face docs:
 # [causal language modelling](https://huggingface.co/docs/transformers/tasks/language_modeling),
@@ -788,7 +967,7 @@ quiz("10")
 # [text generation](https://huggingface.co/docs/transformers/llm_tutorial),
 # [T5](https://huggingface.co/docs/transformers/model_doc/t5).
 #
-# Next: [11 · Less padding](11_less_padding.ipynb), where these batches stop being mostly filler.
+# Next: [11 · Less padding](11_less_padding.ipynb), where these batches stop being mostly padding.
 
 # %% tags=["nbval-ignore-output"]
 progress("10")

@@ -2,11 +2,12 @@
 # # 11 · Less padding
 #
 # A mask keeps padding out of the result, but not out of the bill. The model still computes every
-# cell, and then throws the padded ones away. On real text that is often most of the work.
+# position, and then throws the padded ones away. On real text that is often most of the work.
 #
 # You will measure the waste, and then cut it in three ways: by grouping samples of similar length,
 # by giving each batch a budget of tokens, and by packing several samples into one row. Each brings
-# a silent bug of its own. Allow about an hour. The last exercise is a stretch.
+# a silent bug of its own. The last exercise is a stretch. Allow about two and a quarter hours, with
+# a place to stop after section 3.
 
 # %% tags=["nbval-ignore-output"]
 import tempfile
@@ -15,8 +16,9 @@ import time
 import torch
 import torch.nn.functional as F
 import transformers
+from torch import nn
 from torch.utils.data import DataLoader
-from transformers import BertConfig, BertForSequenceClassification, GPT2Config, GPT2LMHeadModel
+from transformers import BertConfig, BertModel, GPT2Config, GPT2LMHeadModel
 from transformers import DataCollatorWithFlattening, Trainer, TrainingArguments
 
 import course_lib
@@ -56,20 +58,20 @@ plot_histogram(lengths, title="3,000 sentences", xlabel="length in tokens")
 print(f"median {sorted(lengths)[len(lengths) // 2]}, longest {max(lengths)}")
 
 # %% [markdown]
-# ## 1. Measure the waste (5 minutes)
+# ## 1. Measure the waste (10 minutes)
 #
-# You need no tensors for this. A **plan** is a list of batches, and each batch is a list of
-# indices into the data set. It is what a `DataLoader` takes as its `batch_sampler`. A batch has as
-# many **cells** as its rows times its longest length.
+# You need no tensors for this. Write each batch as a list of indices into the data set. A list of
+# such batches is what a `DataLoader` takes as its `batch_sampler`. A batch's **padded size** is its
+# number of tokens, padding included: its rows times its longest length.
 #
 # ### Exercise: `padding-share`
 #
-# `lengths[i]` is the length of sample `i`, at least 1. `batches` is a plan, whose batches may
-# differ in size. It may leave a sample out, or use it twice. Return the share of all its cells that
-# are padding, as a float from 0 to 1.
+# `lengths[i]` is the length of sample `i`, at least 1. `batches` is a list of lists of indices,
+# which may differ in size. They may leave a sample out, or use it twice. Return the share of their
+# total padded size that is padding, as a float from 0 to 1.
 #
 # ```python
-# # Of the 6 + 4 cells, 2 are padding.
+# # The padded sizes are 6 and 4. Of those 10 tokens, 2 are padding.
 # padding_share([1, 3, 2, 2], [[0, 1], [2, 3]])
 # # 0.2
 # ```
@@ -79,8 +81,8 @@ print(f"median {sorted(lengths)[len(lengths) // 2]}, longest {max(lengths)}")
 def padding_share(lengths, batches):
     # BEGIN ANSWER
     real = sum(lengths[index] for batch in batches for index in batch)
-    cells = sum(len(batch) * max(lengths[index] for index in batch) for batch in batches)
-    return 1 - real / cells
+    padded = sum(len(batch) * max(lengths[index] for index in batch) for batch in batches)
+    return 1 - real / padded
     # END ANSWER
 
 
@@ -105,16 +107,16 @@ order = shuffled(everyone, seed=0)
 plot_bars(
     {f"batches of {size}": waste(lengths, cut(order, size)) for size in (1, 4, 32, 256)},
     title="Shuffled, and padded batch by batch",
-    xlabel="share of cells that are padding",
+    xlabel="share of tokens that are padding",
     fmt="{:.0%}",
 )
 print(f"batches of 32: {waste(lengths, cut(order, 32)):.0%} padding")
 
 # %% [markdown]
 # The larger the batch, the surer it is to catch a long sentence. At 32, the model computes about
-# three cells for each real token.
+# three positions for each real token.
 #
-# ## 2. Group by length (15 minutes)
+# ## 2. Group by length (40 minutes)
 #
 # Sort the whole data set by length, and nearly all the padding goes. But so does the shuffle: every
 # epoch has the same batches, in the same order.
@@ -147,20 +149,20 @@ def pooled_batches(order, lengths, batch_size, pool_size):
 
 
 # %% [markdown]
-# The pool size is a dial. A larger pool wastes less, but a sample meets the same batch mates more
-# often. We count how many of its mates from one epoch it meets again in the next.
+# The pool size is a dial. A larger pool wastes less, but the same samples end up together more
+# often. We count how many of the pairs that share a batch in one epoch meet again in the next.
 
 # %%
 in_pools = yours_or_worked("pooled-batches", pooled_batches)
 
 
-def mates(plan):
-    return {(one, other) for batch in plan for one in batch for other in batch if one != other}
+def pairs(batches):
+    return {(one, other) for batch in batches for one in batch for other in batch if one != other}
 
 
 for pool_size in (32, 128, 640, 3000):
     first, second = (in_pools(shuffled(everyone, seed), lengths, 32, pool_size) for seed in (0, 1))
-    again = len(mates(first) & mates(second)) / len(mates(first))
+    again = len(pairs(first) & pairs(second)) / len(pairs(first))
     print(f"pools of {pool_size:4}: {waste(lengths, first):3.0%} padding, {again:3.0%} meet again")
 
 # %% [markdown]
@@ -169,93 +171,126 @@ for pool_size in (32, 128, 640, 3000):
 #
 # ### What it buys
 #
-# We train a tiny BERT for one epoch on each plan, from the same weights, and time it.
+# Does less padding save time, and does it cost accuracy? We train a tiny BERT to name the author.
+# One short run can mislead, so we steady it in two usual ways: the classifier averages over the
+# real tokens, as in lesson 06, and the learning rate falls to 0.
 
 
-# %% tags=["nbval-ignore-output"]
-def train(plan, seed=0):
+# %%
+class Classifier(nn.Module):
+    def __init__(self):
+        super().__init__()
+        sizes = {"hidden_size": 32, "intermediate_size": 64, "num_attention_heads": 2}
+        no_dropout = {"hidden_dropout_prob": 0.0, "attention_probs_dropout_prob": 0.0}
+        config = BertConfig(vocab_size=len(tokenizer), num_hidden_layers=1, **sizes, **no_dropout)
+        self.bert = BertModel(config, add_pooling_layer=False)
+        self.head = nn.Linear(32, 3)
+
+    def forward(self, input_ids, attention_mask):
+        hidden = self.bert(input_ids, attention_mask=attention_mask).last_hidden_state
+        return self.head(course_lib.masked_mean(hidden, attention_mask.bool()))
+
+
+def train(batches, seed):
     torch.manual_seed(seed)
-    sizes = {"hidden_size": 32, "intermediate_size": 128, "num_attention_heads": 2}
-    config = BertConfig(
-        vocab_size=len(tokenizer),
-        num_hidden_layers=1,
-        num_labels=3,
-        attention_probs_dropout_prob=0.0,
-        **sizes,
-    )
-    model = BertForSequenceClassification(config).to(device)
-    optimizer = torch.optim.Adam(model.parameters(), lr=0.003)
-    for batch in DataLoader(features, batch_sampler=plan, collate_fn=collator):
+    model = Classifier().to(device)
+    optimizer = torch.optim.Adam(model.parameters(), lr=0.01)
+    schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1.0, 0.0, total_iters=len(batches))
+    for batch in DataLoader(features, batch_sampler=batches, collate_fn=collator):
+        batch = to_device(batch, device)
         optimizer.zero_grad()
-        model(**to_device(batch, device)).loss.backward()
+        logits = model(batch["input_ids"], batch["attention_mask"])
+        F.cross_entropy(logits, batch["labels"]).backward()
         optimizer.step()
+        schedule.step()
     return model.eval().cpu()  # the copy waits for a GPU to finish
 
 
-@torch.no_grad()
-def logits_by_batch(model, dataset, plan):
-    loader = DataLoader(dataset, batch_sampler=plan, collate_fn=collator)
-    return [model(**batch).logits for batch in loader]
-
-
-training, held_out = shuffled(range(2400), seed=0), features[2400:]
-truth = torch.tensor(sentences.labels[2400:])
+held_out, truth = features[2400:], torch.tensor(sentences.labels[2400:])
 in_order = cut(list(range(len(held_out))), 32)
-plans = {
-    "sorted": cut(sorted(training, key=lambda index: lengths[index]), 32),
-    "pooled": shuffled(in_pools(training, lengths, 32, 640), seed=0),
-    "shuffled": cut(training, 32),
-}
 
 
-def accuracy(classifier):
-    guesses = torch.cat(logits_by_batch(classifier, held_out, in_order)).argmax(dim=1)
-    return (guesses == truth).float().mean().item()
+@torch.no_grad()
+def held_out_logits(model, batches):
+    loader = DataLoader(held_out, batch_sampler=batches, collate_fn=collator)
+    return [model(batch["input_ids"], batch["attention_mask"]) for batch in loader]
 
 
-train(plans["pooled"][:2])  # the first steps on a device are slow
-seconds = {}
-for name, plan in plans.items():
-    started = time.perf_counter()
-    classifier = train(plan)
-    seconds[name] = time.perf_counter() - started
-    print(f"{name:8}  {waste(lengths, plan):3.0%} padding, accuracy {accuracy(classifier):.0%}")
+def accuracy(logits):
+    return (torch.cat(logits).argmax(dim=1) == truth).float().mean().item()
 
-plot_bars(seconds, title="One epoch of a tiny BERT", xlabel="seconds", fmt="{:.2f}")
-assert waste(lengths, plans["pooled"]) < waste(lengths, plans["shuffled"]) / 3
 
 # %% [markdown]
-# On a CPU the grouped epochs take about half the time. Each step also has a fixed cost, which less
-# padding cannot touch. On a GPU, a model this small is nearly all fixed cost, so expect to see the
-# gain only with a larger one.
-#
-# Look at the accuracies too. Does grouping cost anything? One short run cannot say, so here are two
-# more, each with other first weights and another shuffle.
+# We batch the same 2,400 sentences in three ways, and train for one epoch on each. Then we do it
+# all twice more, with other seeds. That shows how far chance alone moves the accuracy. It also lets
+# us keep the fastest of three times, the one least disturbed by other programs.
+
 
 # %% tags=["nbval-ignore-output"]
-for seed in (1, 2):
-    anew = shuffled(training, seed)
-    pooled = train(shuffled(in_pools(anew, lengths, 32, 640), seed), seed)
-    plain = train(cut(anew, 32), seed)
-    print(f"seed {seed}: pooled {accuracy(pooled):.0%}, shuffled {accuracy(plain):.0%}")
+def three_ways(seed):
+    training = shuffled(range(2400), seed)
+    return {
+        "shuffled": cut(training, 32),
+        "pooled": shuffled(in_pools(training, lengths, 32, 640), seed),
+        "sorted": cut(sorted(training, key=lambda index: lengths[index]), 32),
+    }
+
+
+def padded_size(batch):
+    return len(batch) * max(lengths[index] for index in batch)
+
+
+tokens, seconds, scores = ({name: [] for name in three_ways(0)} for _ in range(3))
+for seed in range(3):
+    for name, batches in three_ways(seed).items():
+        started = time.perf_counter()
+        classifier = train(batches, seed)
+        seconds[name].append(time.perf_counter() - started)
+        tokens[name].append(sum(map(padded_size, batches)))
+        scores[name].append(accuracy(held_out_logits(classifier, in_order)))
+
+print("          padded tokens  seconds  accuracy by seed")
+for name in scores:
+    by_seed = "  ".join(f"{score:.0%}" for score in scores[name])
+    print(f"{name:8}  {min(tokens[name]):13,}  {min(seconds[name]):7.2f}  {by_seed}")
+
+fastest = {name: min(times) for name, times in seconds.items()}
+plot_bars(fastest, title="One epoch of a tiny BERT", xlabel="seconds, best of 3", fmt="{:.2f}")
+assert max(tokens["pooled"] + tokens["sorted"]) < 0.4 * min(tokens["shuffled"])
+assert min(scores["pooled"] + scores["shuffled"]) > 0.8
+assert abs(sum(scores["pooled"]) - sum(scores["shuffled"])) / 3 < 0.03
 
 # %% [markdown]
-# The seed moves the score about as much as the plan does, so compare several runs on your own task
-# before you settle on grouping. And one epoch cannot show what pools have over a full sort, which
-# is new batch mates in the next.
+# Grouping leaves the model less than 40% of the tokens to compute, on any machine. The seconds
+# depend on yours, and seldom fall as far, because each step has a fixed cost that less padding
+# cannot touch. On a GPU or many cores, a model this small is mostly fixed cost, and the bars may be
+# nearly level. The larger the model, the closer the time follows the tokens.
+#
+# Pooled and shuffled batches both score over 80% with every seed, and their averages are within
+# three points. So here pooling costs little or nothing. Compare several seeds on your own task too.
+# One epoch cannot show what pools have over a full sort, which is new batches in the next.
 #
 # The batches really are different. Melville wrote a third of the sentences, but his are longer, so
 # a grouped batch is a less fair sample of the data.
 
 # %%
-for name, plan in plans.items():
-    melville = [sum(sentences.labels[i] == 1 for i in batch) / len(batch) for batch in plan]
+for name, batches in three_ways(0).items():
+    melville = [sum(sentences.labels[i] == 1 for i in batch) / len(batch) for batch in batches]
     print(f"{name:8}  Melville's share of a batch: {min(melville):.0%} to {max(melville):.0%}")
 
 # %% [markdown]
 # ### In `Trainer`
 #
-# One argument turns pooling on. Older tutorials write `group_by_length=True`, which is now this:
+# One argument turns grouping on. Older tutorials write `group_by_length=True`, and get this:
+
+# %%
+try:
+    TrainingArguments(group_by_length=True)
+except TypeError as error:
+    print(f"TypeError: {error}")
+
+# %% [markdown]
+# In transformers 5, it is a value of `train_sampling_strategy`.
 
 
 # %%
@@ -294,11 +329,12 @@ assert shares["group_by_length"] < shares["random"] / 2 and widths[0] == max(len
 
 # %% tags=["nbval-ignore-output"]
 by_length = cut(sorted(range(len(held_out)), key=lambda i: len(held_out[i]["input_ids"])), 32)
-sorted_logits = logits_by_batch(classifier, held_out, by_length)
+sorted_logits = held_out_logits(classifier, by_length)
+unsorted_logits = held_out_logits(classifier, in_order)
 
-scrambled = (torch.cat(sorted_logits).argmax(dim=1) == truth).float().mean().item()
-print(f"accuracy {accuracy(classifier):.0%} in the given order, {scrambled:.0%} sorted")
-assert scrambled < 0.45 < accuracy(classifier)
+as_given, scrambled = accuracy(unsorted_logits), accuracy(sorted_logits)
+print(f"accuracy {as_given:.0%} in the given order, {scrambled:.0%} sorted")
+assert scrambled < 0.45 and as_given > 0.7
 
 # %% [markdown]
 # That is no better than guessing. The predictions are fine, but row `i` is no longer sample `i`.
@@ -306,9 +342,10 @@ assert scrambled < 0.45 < accuracy(classifier)
 #
 # ### Exercise: `restore-order`
 #
-# `batches` is a plan that uses each index from 0 to `N - 1` once. `outputs` has a tensor for each
-# batch, with a row for each of its samples. Return one tensor whose row `i` belongs to sample `i`,
-# with the outputs' dtype and device. A row may be a single number, or have any fixed shape.
+# `batches` is a list of lists of indices, with each index from 0 to `N - 1` once. `outputs` has a
+# tensor for each batch, with a row for each of its samples. Return one tensor whose row `i` belongs
+# to sample `i`, with the outputs' dtype and device. A row may be a single number, or have any fixed
+# shape.
 #
 # ```python
 # restore_order([torch.tensor([20, 0]), torch.tensor([10])], batches=[[2, 0], [1]])
@@ -326,28 +363,29 @@ def restore_order(outputs, batches):
 
 # %%
 restored = yours_or_worked("restore-order", restore_order)(sorted_logits, by_length)
-unsorted = torch.cat(logits_by_batch(classifier, held_out, in_order))
+unsorted = torch.cat(unsorted_logits)
 
 print("same logits as without sorting:", torch.allclose(restored, unsorted, atol=1e-3))
 
 # %% [markdown]
-# ## 3. A budget of tokens (10 minutes)
+# ## 3. A budget of tokens (20 minutes)
 #
 # After grouping, one batch is 32 rows of 6 tokens and another is 32 rows of 170. You must choose
 # the batch size so that the widest fits in memory, and then the others leave it mostly empty.
 #
-# A **token budget** fixes the cells and lets the rows vary: many short samples, or a few long ones.
-# Memory holds the padding too, so the budget must count it.
+# A **token budget** limits the padded size and lets the number of rows vary: many short samples, or
+# a few long ones. This is also called **dynamic batching**. Memory holds the padding too, so the
+# budget must count it.
 #
 # ### Exercise: `token-batches`
 #
-# Go through the indices in `order`. Add each to the current batch if the batch would then have at
-# most `max_tokens` cells: its rows times its longest length. Otherwise start a new batch with it.
-# Return the list of batches. A sample that is over the budget by itself gets a batch of its own.
-# No batch may be empty, and `order` need not be sorted.
+# Go through the indices in `order`. Add each to the current batch if the batch's padded size, its
+# rows times its longest length, would then be at most `max_tokens`. Otherwise start a new batch
+# with it. Return the list of batches. A sample that is over the budget by itself gets a batch of
+# its own. No batch may be empty, and `order` need not be sorted.
 #
 # ```python
-# # The batch [0, 1, 2] would have 3 * 5 cells.
+# # The batch [0, 1, 2] would have a padded size of 3 * 5.
 # token_batches([0, 1, 2, 3], lengths=[2, 2, 5, 1], max_tokens=10)
 # # [[0, 1], [2, 3]]
 # ```
@@ -372,12 +410,11 @@ pooled = in_pools(order, lengths, 32, 640)
 pooled_order = [index for batch in pooled for index in batch]
 budgeted = yours_or_worked("token-batches", token_batches)(pooled_order, lengths, 1200)
 
-for name, plan in {"32 rows": pooled, "1,200 cells": budgeted}.items():
-    rows = [len(batch) for batch in plan]
-    peak = max(len(batch) * max(lengths[index] for index in batch) for batch in plan)
+for name, batches in {"32 rows": pooled, "1,200 tokens": budgeted}.items():
+    rows = [len(batch) for batch in batches]
     print(
-        f"{name:11}  {len(plan)} batches of {min(rows)} to {max(rows)} rows, "
-        f"{waste(lengths, plan):.0%} padding, largest {peak} cells"
+        f"{name:12}  {len(batches)} batches of {min(rows)} to {max(rows)} rows, "
+        f"{waste(lengths, batches):.0%} padding, largest {max(map(padded_size, batches)):,} tokens"
     )
 
 # %% [markdown]
@@ -389,11 +426,15 @@ for name, plan in {"32 rows": pooled, "1,200 cells": budgeted}.items():
 # each batch's loss by its number of rows, and divide by the average number of rows in a batch. For
 # a loss over tokens, a budget makes the batches *more* alike.
 #
-# ## 4. Packing (10 minutes)
+# **A good place to stop.** You can measure padding, and cut most of it with a batch sampler. The
+# rest removes nearly all of it, by packing. When you come back, first run the cells above.
+#
+# ## 4. Packing (20 minutes)
 #
 # The last step is to stop giving each sample a row. **Packing** lays several samples end to end in
 # a row of fixed `width`. (It is not the `PackedSequence` of lesson 06.) Choosing who shares a row
-# is like filling boxes, and a simple rule does well: put the big things in first.
+# is the **bin packing** problem, and a simple rule called **first-fit decreasing** does well: put
+# the big things in first.
 #
 # ### Exercise: `first-fit`
 #
@@ -448,10 +489,10 @@ for name, count in {"one to a row": len(passages), "first fit": len(packing)}.it
 explore("waste")
 
 # %% [markdown]
-# ## 5. Keeping packed samples apart (20 minutes)
+# ## 5. Keeping packed samples apart (40 minutes)
 #
-# The rule from lesson 06 still stands: a sample's result must not depend on its company. We test
-# it on a real GPT-2, briefly trained on the novel so that it has something to lose.
+# The rule from lesson 06 still stands: a sample's result must not depend on the rest of its batch.
+# We test it on a real GPT-2, briefly trained on the novel so that it has something to lose.
 
 
 # %%
@@ -465,14 +506,14 @@ short = [ids for ids in pieces["input_ids"] if len(ids) <= 20]
 causal_collator = course_lib.CausalLMCollator(tokenizer)
 
 optimizer = torch.optim.Adam(gpt2.parameters(), lr=0.005)
-for rows in cut(shuffled(short[:-32], seed=0) * 2, 16):
+for rows in cut(shuffled(short[:-32], seed=0), 16):
     optimizer.zero_grad()
     gpt2(**to_device(causal_collator([{"input_ids": r} for r in rows]), device)).loss.backward()
     optimizer.step()
 gpt2 = gpt2.eval().requires_grad_(False).cpu()
 
 # %% [markdown]
-# Three things can cross the border between two samples in a row:
+# Three things can cross the boundary between two samples in a row:
 #
 # 1. **Positions.** The second sample would seem to start in the middle of a text.
 # 2. **Labels.** The model shifts them, so the end of one sample would be asked for the start of
@@ -512,12 +553,12 @@ show_batch(tiny, tokens={"input_ids": tokenizer, "labels": tokenizer})
 
 # %% [markdown]
 # That leaves attention. A mask of shape `[B, T]` can only say that a token is hidden from everyone.
-# We need one cell for each pair of query and key, `[B, T, T]`. It is called a **block mask**,
-# because each sample makes a block on the diagonal.
+# We need one entry for each pair of query and key, `[B, T, T]`. It is called a **block-diagonal
+# mask**, or block mask, because each sample makes a block on the diagonal.
 #
 # ### Exercise (stretch): `block-mask`
 #
-# Given int64 `position_ids` `[B, T]`, return a bool tensor `[B, T, T]` on the same device. Cell
+# Given int64 `position_ids` `[B, T]`, return a bool tensor `[B, T, T]` on the same device. Element
 # `[b, q, k]` is True if query `q` may look at key `k`: they belong to the same sample, and `k` is
 # not after `q`. Positions count up from 0 in each sample, and every row starts with a new one.
 #
@@ -553,8 +594,8 @@ explore("attention")
 
 # %% [markdown]
 # Hugging Face's models take a block mask with an axis for the heads, `[B, 1, T, T]`, and use it as
-# it is. Some kinds of attention simply add it to the scores, so the safe form is **additive**: 0 to
-# keep, and a huge negative number to hide.
+# it is. Some kinds of attention simply add it to the scores, so the safe choice is an **additive
+# mask**: 0 to keep, and a huge negative number to hide.
 #
 # Now the test. We run 32 unseen sentences one by one, and then packed in one row, four ways.
 
@@ -609,11 +650,11 @@ torch.testing.assert_close(flattened, row)
 {key: list(value.shape) for key, value in flattened.items()}
 
 # %% [markdown]
-# There is no mask in it. It is meant for flash attention, a GPU routine that finds the borders from
-# the positions and never computes the cells between samples. Without that, it is up to the model
-# to notice. GPT-2 builds the block mask itself, but only if it is given no mask and keeps no
-# **cache**, the store of past keys that speeds up generation. The cache is on by default.
-# `Trainer` turns it off, but a loop of your own does not.
+# There is no mask in it. It is meant for flash attention, a GPU routine that finds the boundaries
+# from the positions and never computes the attention scores between samples. Without that, it is up
+# to the model to notice. GPT-2 builds the block mask itself, but only if it is given no mask and
+# keeps no **KV cache**, the store of past keys that speeds up generation. The cache is on by
+# default. `Trainer` turns it off, but a loop of your own does not.
 
 # %%
 all_ones = torch.ones_like(flattened["input_ids"])
@@ -630,8 +671,8 @@ for name, options in calls.items():
 # Such rules differ from model to model, so do not learn them by heart. Run this test once on your
 # own model, with the settings that you train with.
 #
-# An explicit mask has a price too. It hides the cells between samples, but they are still computed,
-# and their number grows with the square of the row's width.
+# An explicit mask has a price too. It hides the attention scores between samples, but they are
+# still computed, and their number grows with the square of the row's width.
 
 # %%
 for count in (2, 8, 32):
@@ -645,7 +686,7 @@ for count in (2, 8, 32):
 # ## The version to use at work
 #
 # `BucketBatchSampler` shuffles, sorts in pools, cuts by rows or by a budget, and shuffles the
-# batches. Call `set_epoch` before each epoch, or the plan repeats.
+# batches. Call `set_epoch` before each epoch, or every epoch has the same batches.
 
 # %%
 sampler = course_lib.BucketBatchSampler(lengths, max_tokens=1200, pool_batches=20)
@@ -660,8 +701,8 @@ for epoch in range(2):
 
 # %% [markdown]
 # `PackingCollator` is sections 4 and 5 in one: first fit, positions, labels and an additive block
-# mask. Each padded cell is a sample of its own, with no label. A model takes that mask as it is,
-# so tell the collator which model it is for: the mask needs its dtype, and any sliding window.
+# mask. Each pad token is a sample of its own, with no label. A model takes that mask as it is, so
+# tell the collator which model it is for: the mask needs its dtype, and any sliding window.
 
 # %%
 packed = course_lib.PackingCollator(tokenizer, width=64, model=gpt2)(unseen)
@@ -680,7 +721,7 @@ quiz("11")
 #
 # | To | Write |
 # |---|---|
-# | measure waste | 1 - real tokens / cells, over the whole epoch |
+# | measure waste | 1 - real tokens / padded size, over the whole epoch |
 # | train with less padding | shuffle, sort within pools, cut, shuffle the batches |
 # | do so in `Trainer` | `train_sampling_strategy="group_by_length"` |
 # | predict with less padding | sort everything, then restore the order |
@@ -692,6 +733,9 @@ quiz("11")
 # [batch_sampler](https://docs.pytorch.org/docs/stable/data.html#automatic-batching-default),
 # [TrainingArguments](https://huggingface.co/docs/transformers/main_classes/trainer#transformers.TrainingArguments),
 # [DataCollatorWithFlattening](https://huggingface.co/docs/transformers/main_classes/data_collator#transformers.DataCollatorWithFlattening).
+#
+# [18 · Mixtures, long documents and resuming](18_mixtures_and_resuming.ipynb) takes bucketing to a
+# stream, whose lengths you cannot know beforehand.
 #
 # Next: [12 · Images](12_images.ipynb), where samples are ragged in two directions at once.
 

@@ -7,7 +7,8 @@
 #
 # You will bring them to one layout, choose between resizing and padding, keep the padding out of
 # statistics and out of a convolutional network, batch boxes, and mix samples inside a collator.
-# Allow about an hour. The last exercise is a stretch.
+# Allow about two and a quarter hours, with a place to stop after section 4. The last exercise is a
+# stretch.
 
 # %% tags=["nbval-ignore-output"]
 from functools import partial
@@ -45,7 +46,7 @@ try:
     default_collate([picture[:64, :64] for picture in photos.values()])
 except RuntimeError as error:
     assert str(error).startswith("stack expects")
-    print(error)
+    print(f"RuntimeError: {error}")
 
 # %% [markdown]
 # A **channel** is one number for each pixel. A colour picture has three: red, green and blue, or
@@ -55,7 +56,7 @@ except RuntimeError as error:
 #
 # Throughout, `B` is the number of samples, `C` of channels, `H` of rows and `W` of columns.
 #
-# ## 1. One layout for every picture (10 minutes)
+# ## 1. One layout for every picture (15 minutes)
 #
 # Image readers put the channels last, `[H, W, C]`. torch's layers want them first, `[C, H, W]`.
 
@@ -113,11 +114,11 @@ print(f"horse: {(photos['horse'][:, :, 3] < 255).sum()} pixels were not fully op
 # Dropping alpha cost next to nothing here. A logo with a clear background is different: lay it over
 # a plain colour first, or you will see whatever was stored under the clear part.
 #
-# ## 2. Stretch, crop or pad (10 minutes)
+# ## 2. Stretch, crop or pad (20 minutes)
 #
 # There are three ways to give pictures one size. You can **stretch** each to a square. You can
 # scale it until it covers the square, and **crop** what sticks out. Or you can scale it until it
-# fits inside, and **pad** the rest. Watch the rim of the cup.
+# fits inside, and **pad** the rest, which is also called letterboxing. Watch the rim of the cup.
 
 
 # %%
@@ -138,7 +139,7 @@ show_images([whole, stretched, cropped, fitted], ["as it is", "stretch", "crop",
 # |---|---|---|
 # | stretch | everything is a third narrower | classes that do not depend on proportions |
 # | crop | a third of the picture is gone | one subject, near the middle |
-# | pad | a third of the pixels are filler | boxes, text, and anything that is measured |
+# | pad | a third of the pixels are padding | boxes, text, and anything that is measured |
 #
 # With a pretrained model, do what was done when it was trained. Stretching and cropping happen in
 # the Dataset, and the default collate does the rest. Padding needs more care, so we follow it from
@@ -157,8 +158,8 @@ canvas, canvas_sizes = on_canvas(pictures)
 show_batch({"canvas": canvas, "sizes": canvas_sizes})
 
 # %% [markdown]
-# The filler is black, but so is the horse. The values cannot say what is real, and a **pixel mask**
-# can. It is lesson 06's mask with one more axis.
+# The padding is black, but so is the horse. The values cannot say what is real, and a **pixel
+# mask** can. It is lesson 06's mask with one more axis.
 #
 # ### Exercise: `pixel-mask`
 #
@@ -193,11 +194,11 @@ print(f"{1 - canvas_mask.float().mean():.0%} of the pixels are padding")
 # The hatching is the mask. Hugging Face's object detector DETR takes these two tensors, under the
 # names `pixel_values` and `pixel_mask`.
 #
-# ## 3. Normalising without the padding (10 minutes)
+# ## 3. Normalising without the padding (20 minutes)
 #
 # To **normalise** is to subtract each channel's mean and divide by its standard deviation, so that
-# the network sees numbers around 0. The two figures are measured once, on the training set. It is
-# tempting to measure them on the batches that the loader gives.
+# the network sees numbers around 0. The two statistics are measured once, on the training set. It
+# is tempting to measure them on the batches that the loader gives.
 
 # %%
 naive_mean, naive_std = canvas.mean(dim=(0, 2, 3)), canvas.std(dim=(0, 2, 3))
@@ -244,7 +245,7 @@ for colour, mean, std in zip(["red", "green", "blue"], photo_mean, photo_std):
 assert torch.allclose(photo_mean, unpadded.mean(dim=1), atol=1e-3)
 
 # %% [markdown]
-# Now to use them. Normalising a padded batch normalises the filler too.
+# Now to use them. Normalising a padded batch normalises the padding too.
 
 # %%
 shifted = (canvas - photo_mean[:, None, None]) / photo_std[:, None, None]
@@ -255,13 +256,13 @@ print("a padded pixel:", [round(value, 1) for value in shifted[1, :, -1, -1].tol
 # That matters to a **convolution**, the usual layer for pictures. It slides a small window, its
 # **kernel**, over its input, and makes each output from the pixels under that window. So that a 3
 # by 3 kernel fits at the edges, `padding=1` puts a border of zeros round the input. A picture that
-# is alone has zeros beyond its edge. In company it should find the same.
+# is alone has zeros beyond its edge. In a padded batch it should find the same.
 #
 # ### Exercise: `normalise-real`
 #
 # `images` and `mask` are as before, and `mean` and `std` are float `[C]`, all on one device. Return
-# `[B, C, H, W]`, with each real pixel normalised by its channel's figures, and 0 at the padding.
-# Leave the inputs unchanged.
+# `[B, C, H, W]`, with each real pixel normalised by its channel's mean and standard deviation, and
+# 0 at the padding. Leave the inputs unchanged.
 #
 # ```python
 # images, mask = torch.tensor([[[[2., 6., 9.]]]]), torch.tensor([[[True, True, False]]])
@@ -279,15 +280,15 @@ def normalise_real(images, mask, mean, std):
 
 
 # %% [markdown]
-# ## 4. Padding inside a network (10 minutes)
+# ## 4. Padding inside a network (20 minutes)
 #
 # With zeros in place, is the padding harmless? We pass the cat through two convolutions, alone and
 # then on the canvas, and compare the outputs at its real pixels.
 
 # %%
 normalise = yours_or_worked("normalise-real", normalise_real)
-in_company = normalise(canvas, canvas_mask, photo_mean, photo_std)[1:2]
-alone = in_company[:, :, :75, :113]
+in_batch = normalise(canvas, canvas_mask, photo_mean, photo_std)[1:2]
+alone = in_batch[:, :, :75, :113]
 
 predict("two-convolutions")
 
@@ -296,7 +297,7 @@ convolutions = nn.Sequential(nn.Conv2d(3, 4, 3, padding=1), nn.Conv2d(4, 4, 3, p
 
 for depth in (1, 2):
     layers = convolutions[:depth]
-    differs = ((layers(alone) - layers(in_company)[:, :, :75, :113]).abs() > 1e-4).any(dim=1)[0]
+    differs = ((layers(alone) - layers(in_batch)[:, :, :75, :113]).abs() > 1e-4).any(dim=1)[0]
     print(f"after layer {depth}: {differs.sum()} of {differs.numel():,} pixels differ")
 assert differs[-1].all() and differs[:, -1].all() and not differs[:-1, :-1].any()
 
@@ -304,10 +305,10 @@ assert differs[-1].all() and differs[:, -1].all() and not differs[:-1, :-1].any(
 # They are the last row and the last column. The first layer wrote its outputs into the padding, and
 # the second read them back. Each further layer carries the leak further in.
 #
-# There is a second way in. Most classifiers end by **pooling**: they average their last layer over
-# all positions, padded ones included. The network below can close either leak, or both. A layer
-# with `stride=2` keeps every second row and column, so the mask has to do the same. `.mT` swaps a
-# tensor's last two axes, which here gives lesson 06's `masked_mean` its `[B, T, D]`.
+# There is a second way in. Most classifiers end with **global average pooling**: they average their
+# last layer over all positions, padded ones included. The network below can close either leak, or
+# both. A layer with `stride=2` keeps every second row and column, so the mask has to do the same.
+# `.mT` swaps a tensor's last two axes, which here gives lesson 06's `masked_mean` its `[B, T, D]`.
 
 
 # %%
@@ -379,10 +380,14 @@ assert torch.allclose(logits["and after each layer"], logits["not padded"], atol
 # most, and not always downwards. Many real models live with it: DETR, for one, uses its mask only
 # after the convolutions. So expect a pretrained detector's outputs to move a little with the batch.
 #
-# ## 5. Boxes (15 minutes)
+# **A good place to stop.** You can batch pictures of any size, and keep the padding out of a
+# network. The rest adds boxes and mixup. When you come back, first run the cells above.
 #
-# An object detector learns from **boxes**. Here a box is four numbers in pixels: left, top, right
-# and bottom. That puts x before y, while a tensor's shape puts height before width.
+# ## 5. Boxes (30 minutes)
+#
+# An object detector learns from **bounding boxes**. Here a box is four numbers in pixels: left,
+# top, right and bottom, a format known as `xyxy`. That puts x before y, while a tensor's shape puts
+# height before width.
 #
 # The workbook has no photos with boxes, so these scenes are derived. We lay up to three pictures of
 # clothes on a blank grid, and note where each one's pixels fall.
@@ -422,7 +427,7 @@ show_images([tinted(s["image"], s["boxes"]) for s in few], counts)
 #
 # One remedy is not to stack the boxes at all. The detectors in torchvision and Hugging Face take a
 # list, with a dict for each image. The other is to pad them, so that a loss can treat the whole
-# batch at once. A filler box must not get class 0, which is a real class.
+# batch at once. A padding box must not get class 0, which is a real class.
 #
 # ### Exercise: `box-collate`
 #
@@ -430,7 +435,7 @@ show_images([tinted(s["image"], s["boxes"]) for s in few], counts)
 # keys, which you ignore. `n` may be 0, even in every sample, and a real box may be all zeros. With
 # `N` the largest `n`, return a dict of three tensors. Leave the samples unchanged.
 #
-# | Key | Shape | dtype | Filler, after the real ones |
+# | Key | Shape | dtype | Padding, after the real ones |
 # |---|---|---|---|
 # | `boxes` | `[B, N, 4]` | float32 | 0 |
 # | `classes` | `[B, N]` | int64 | -100 |
@@ -486,10 +491,10 @@ show_images(
 )
 
 # %% [markdown]
-# A **relative** box is given in fractions of the picture's width and height, so resizing leaves it
-# true. But padding gives each picture two sizes, its own and the canvas's. Libraries differ, and
-# what matters is that the code that makes the boxes agrees with the code that reads them. We take
-# the picture's own, which does not depend on the batch.
+# A **relative** box, in normalised coordinates, is given in fractions of the picture's width and
+# height, so resizing leaves it true. But padding gives each picture two sizes, its own and the
+# canvas's. Libraries differ, and what matters is that the code that makes the boxes agrees with the
+# code that reads them. We take the picture's own, which does not depend on the batch.
 #
 # ### Exercise: `relative-boxes`
 #
@@ -512,14 +517,14 @@ def relative_boxes(boxes, sizes):
 
 
 # %% [markdown]
-# What if the two disagree? Boxes are compared by their **intersection over union**: the area they
-# share, divided by the area they cover together. A detection usually counts as a hit from 0.5 up.
-# Suppose that a model has perfectly learnt boxes relative to the canvas, and that we read them as
-# relative to the picture.
+# What if the two disagree? Boxes are compared by their **intersection over union**, or IoU: the
+# area they share, divided by the area they cover together. A detection usually counts as a hit from
+# 0.5 up. Suppose that a model has perfectly learnt boxes relative to the canvas, and that we read
+# them as relative to the picture.
 
 
 # %%
-def overlap(a, b):
+def iou(a, b):
     shared = (a[:, 2:].minimum(b[:, 2:]) - a[:, :2].maximum(b[:, :2])).clamp(min=0).prod(dim=1)
     areas = (a[:, 2:] - a[:, :2]).prod(dim=1) + (b[:, 2:] - b[:, :2]).prod(dim=1)
     return shared / (areas - shared)
@@ -529,12 +534,12 @@ to_relative = yours_or_worked("relative-boxes", relative_boxes)
 
 
 def hit_rate(batch_size):
-    overlaps = []
+    ious = []
     for batch in DataLoader(scenes, batch_size, collate_fn=scene_collate):
         boxes, sizes, real = batch["boxes"], batch["sizes"], batch["box_mask"]
         by_canvas = to_relative(boxes, sizes.amax(dim=0).expand_as(sizes))
-        overlaps.append(overlap(to_relative(boxes, sizes)[real], by_canvas[real]))
-    return (torch.cat(overlaps) >= 0.5).float().mean().item()
+        ious.append(iou(to_relative(boxes, sizes)[real], by_canvas[real]))
+    return (torch.cat(ious) >= 0.5).float().mean().item()
 
 
 hits = {f"batches of {size}": hit_rate(size) for size in (1, 2, 16)}
@@ -544,7 +549,7 @@ assert hits["batches of 1"] == 1 and hits["batches of 16"] < 0.4
 # %% [markdown]
 # With one picture at a time, which is how most people debug, the bug is not there.
 #
-# ## 6. Mixup (10 minutes)
+# ## 6. Mixup (25 minutes)
 #
 # So far a collator has kept its samples apart. **Mixup** blends them on purpose. It trains on 70%
 # of one picture plus 30% of another, with a target of 70% the one class and 30% the other. That
@@ -559,10 +564,10 @@ one_hot = F.one_hot(torch.tensor([first_label, second_label]), num_classes=10).f
 show_batch({"target at w = 0.7": 0.7 * one_hot[:1] + 0.3 * one_hot[1:]})
 
 # %% [markdown]
-# A **one-hot** row has 1 at its class and 0 elsewhere. Unlike class ids, such rows can be blended,
-# and `F.cross_entropy` takes them as they are. The weight is drawn from a **Beta distribution**,
-# which gives numbers between 0 and 1. With a small `alpha` most lie near the ends, so most blends
-# are mild.
+# A **one-hot** row has 1 at its class and 0 elsewhere. Unlike class ids, such rows can be blended
+# into **soft labels**, and `F.cross_entropy` takes them as they are. The weight is drawn from a
+# **Beta distribution**, which gives numbers between 0 and 1. With a small `alpha` most lie near the
+# ends, so most blends are mild.
 
 # %%
 for alpha in (0.2, 1.0, 8.0):
@@ -573,16 +578,20 @@ for alpha in (0.2, 1.0, 8.0):
 # %% [markdown]
 # ### Exercise (stretch): `mixup-collate`
 #
-# Each sample is `(image, label)`: a float32 tensor `[C, H, W]`, the same shape in all, and an int.
-# Return float32 `images` `[B, C, H, W]` and float32 `targets` `[B, num_classes]`.
+# Our classifier is too confident when it is wrong, and we would like to try mixup on it. Write a
+# collate function that we can give the training loader, with no change to the training loop.
 #
-# - Row `i` blends sample `i` with one partner from the batch. Choose partners as you like. Now and
-#   then a sample may be its own partner, and in a batch of one it must be.
-# - The two weights are `w` and `1 - w`, in either order. Draw `w` from Beta(`alpha`, `alpha`) in
-#   every call, once for the batch or once for each row.
-# - A row's target blends the two one-hot rows, with the same partner and weights as its image.
+# The Dataset gives `(image, label)`: a float32 tensor `[C, H, W]`, always of one shape, and an int.
+# The loop expects `(images, targets)`, both float32: `[B, C, H, W]` and `[B, num_classes]`.
 #
-# Leave the samples unchanged.
+# Keep the samples in their order, and blend each with one partner from the same batch: `w` of one
+# picture, and `1 - w` of the other. Its target must describe that very picture, so blend the two
+# one-hot labels with the same partner and the same weights. Draw `w` afresh for every batch, from
+# Beta(`alpha`, `alpha`), or for every row if you prefer.
+#
+# How you pair them is up to you. It does no harm if a sample now and then gets itself, and a last
+# batch of one has no other choice. The Dataset keeps its images for the next epoch, so leave the
+# samples unchanged.
 #
 # ```python
 # # A black pixel of class 0, and a white one of class 2. A row that is 0.7 black and 0.3 white
@@ -606,7 +615,7 @@ def mixup_collate(samples, num_classes, alpha):
 
 
 # %% [markdown]
-# Is it worth it? We train a small network three times: plainly, with mixup, and with a common slip
+# Is it worth it? We train a small network three times: plainly, with mixup, and with a common bug
 # in which the images and the targets each draw their own weight and partners. Held-out pictures are
 # never mixed.
 
@@ -623,11 +632,12 @@ for name, collate_fn in collators.items():
     torch.manual_seed(0)
     network = nn.Sequential(nn.Flatten(), nn.Linear(784, 64), nn.ReLU(), nn.Linear(64, 10))
     outputs = train(network, network, collate_fn, epochs=25)(held_out)
-    sureness, guesses = outputs.softmax(dim=1).max(dim=1)  # the top probability, and its class
+    confidence, guesses = outputs.softmax(dim=1).max(dim=1)  # the top probability, and its class
     correct = guesses == truth
-    scores[name] = correct.float().mean(), sureness[correct].mean(), sureness[~correct].mean()
+    scores[name] = correct.float().mean(), confidence[correct].mean(), confidence[~correct].mean()
     print(
-        name.ljust(12), "accuracy {:.0%}; {:.0%} sure if right, {:.0%} if not".format(*scores[name])
+        name.ljust(12),
+        "accuracy {:.0%}; confidence {:.0%} if right, {:.0%} if not".format(*scores[name]),
     )
 
 assert abs(scores["mixup"][0] - scores["no mixup"][0]) < 0.08
@@ -636,8 +646,8 @@ assert scores["drawn twice"][0] > 0.6 > scores["drawn twice"][1]
 
 # %% [markdown]
 # On so small a task mixup does little for accuracy. What it changes is that the network is less
-# sure of itself when it is wrong. The slip costs only a few points of accuracy, so it is easy to
-# miss, but it leaves the network unsure even when it is right.
+# confident when it is wrong. The bug costs only a few points of accuracy, so it is easy to miss,
+# but it leaves the network unsure even when it is right.
 #
 # ## The version to use at work
 #
@@ -657,7 +667,7 @@ assert torch.equal(from_library["boxes_mask"], batch["box_mask"])
 {key: list(value.shape) for key, value in from_library.items()}
 
 # %% [markdown]
-# `padding_invariance` runs lesson 06's test for you: each sample alone, then in company.
+# `padding_invariance` runs lesson 06's test for you: each sample alone, then in a batch.
 
 
 # %%

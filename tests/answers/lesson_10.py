@@ -229,10 +229,10 @@ wrong("corrupt-tokens", "wrong-rates", "only 2%")(corrupting(0.1))
 wrong("corrupt-tokens", "wrong-rates", "100% were masked")(corrupting(first=1))
 wrong("corrupt-tokens", "wrong-rates", "0% unchanged")(corrupting(1))
 wrong("corrupt-tokens", "same-every-call", "seed")(corrupting(draw=seeded))
-wrong("corrupt-tokens", "not-independent", "every cell")(
+wrong("corrupt-tokens", "not-independent", "every token")(
     corrupting(draw=lambda shape: torch.rand(shape[1]))
 )
-wrong("corrupt-tokens", "not-independent", "every cell")(
+wrong("corrupt-tokens", "not-independent", "every token")(
     corrupting(draw=lambda shape: torch.rand(shape[0], 1))
 )
 wrong("corrupt-tokens", "not-independent", "fixed share")(
@@ -241,10 +241,10 @@ wrong("corrupt-tokens", "not-independent", "fixed share")(
 wrong("corrupt-tokens", "not-uniform", "vocab_size - 1")(
     corrupting(new_ids=lambda size, shape: torch.randint(size - 1, shape))
 )
-wrong("corrupt-tokens", "not-uniform", "for every cell")(
+wrong("corrupt-tokens", "not-uniform", "for every token")(
     corrupting(new_ids=lambda size, shape: torch.randint(size, ()))
 )
-wrong("corrupt-tokens", "not-uniform", "for every cell")(
+wrong("corrupt-tokens", "not-uniform", "for every token")(
     corrupting(new_ids=lambda size, shape: torch.randint(size, shape[1:]))
 )
 wrong("corrupt-tokens", "outside-vocabulary", "upper end")(
@@ -256,7 +256,7 @@ wrong("corrupt-tokens", "unchosen-changed", "was not chosen")(
 wrong("corrupt-tokens", "parts-swapped", "holds the labels")(lambda *given: two_draws(*given)[::-1])
 
 
-@wrong("corrupt-tokens", "wrong-labels", "three fates")
+@wrong("corrupt-tokens", "wrong-labels", "three outcomes")
 def labels_only_the_changed(ids, chosen, mask_id, vocab_size):
     inputs, _ = two_draws(ids, chosen, mask_id, vocab_size)
     return inputs, ids.where(inputs == mask_id, -100)

@@ -43,9 +43,7 @@ wrong("padding-share", "mean-of-shares", "divide once")(
     lambda n, b: np.mean([counts_in_masks(n, [batch]) for batch in b])
 )
 wrong("padding-share", "one-width", "its own")(lambda n, b: 1 - real(n, b) / len(flat(b)) / max(n))
-wrong("padding-share", "divided-by-real", "all the cells")(
-    lambda n, b: cells(n, b) / real(n, b) - 1
-)
+wrong("padding-share", "divided-by-real", "all tokens")(lambda n, b: cells(n, b) / real(n, b) - 1)
 wrong("padding-share", "unused-samples", "exactly once")(lambda n, b: 1 - sum(n) / cells(n, b))
 wrong("padding-share", "values", "should be")(
     lambda n, b: counts_in_masks(n, list(map(list, set(map(tuple, b)))))
