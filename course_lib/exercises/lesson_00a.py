@@ -231,7 +231,11 @@ def _vector_cases(rng: Random) -> Iterator[Inputs]:
 
 
 def _mean_vectors(embed: nn.Embedding, ids: Tensor) -> Tensor:
-    return torch.stack([sum(embed.weight[i] for i in row) / len(row) for row in ids.tolist()])
+    means = []
+    for row in ids.tolist():
+        columns = zip(*(embed.weight[i].tolist() for i in row))
+        means.append([sum(column) / len(row) for column in columns])
+    return floats(means)
 
 
 SENTENCE_VECTORS = Exercise(
