@@ -8,6 +8,7 @@ dependencies:
   - python=3.12
   - pytorch-cpu=2.13
   - transformers>=5.17,<6
+  - tokenizers>=0.22,<1,!=0.23.1,!=0.23.2
   - accelerate>=1.1,<2
   - cloudpickle>=3,<4
   - datasets>=4,<6
