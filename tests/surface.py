@@ -23,7 +23,11 @@ from course_lib.exercises import exercises, lessons, predictions
 from course_lib.hunts import hunts
 
 ROOT = Path(course_lib.__file__).parents[1]
-MODULES_IN_THE_DOCS = ("course_lib.checking.cases", "course_lib.checking.exercise")
+MODULES_IN_THE_DOCS = (
+    "course_lib.checking.cases",
+    "course_lib.checking.exercise",
+    "course_lib.data.scrapbook",
+)
 SPECIAL_METHODS = ("__call__", "__len__", "__iter__", "__getitem__", "__bool__")
 POSITIONAL = ("positional_only", "positional_or_keyword")
 VARIADIC = ("var_positional", "var_keyword")

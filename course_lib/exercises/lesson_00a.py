@@ -144,7 +144,7 @@ KEPT_IDS = Exercise(
         ),
         Mistake(
             "zeroed",
-            "You set the unwanted cells to 0, but they are still there. Indexing leaves them out.",
+            "You set the unwanted ids to 0, but they are still there. Indexing leaves them out.",
             gives=lambda ids, mask: ids * mask,
         ),
         Mistake(
@@ -160,7 +160,7 @@ KEPT_IDS = Exercise(
     ],
     hints=(
         "What does torch take an index of ones and zeros to mean?",
-        "Only an index of dtype bool keeps the cells that are True. Convert the mask, which does "
+        "Only an index of dtype bool keeps the values under a True. Convert the mask, which does "
         "no harm if it is bool already.",
         "`mask.bool()` converts it, and goes between the brackets of `ids[...]`.",
     ),

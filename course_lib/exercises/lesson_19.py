@@ -1,14 +1,13 @@
-"""Lesson 19: an open project. Its data, and checks that test promises and not one layout."""
+"""Lesson 19: an open project. Its checks test promises and not one layout."""
 
 import contextlib
-import pickle
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache
 from itertools import chain, islice
 from random import Random
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -16,112 +15,15 @@ from torch import Tensor, nn
 from torch.nn.modules.module import register_module_forward_pre_hook
 from torch.nn.utils.rnn import PackedSequence
 
-from course_lib import data
 from course_lib.checking.exercise import Exercise, Inputs, Lesson, Question, Trial, Wrong
 from course_lib.checking.guard import MAX_LINES, Endless
 from course_lib.checking.render import brief, cut, kind_of, lines_of, table
 from course_lib.common.words import count
+from course_lib.data.scrapbook import SOURCES, Page, scrapbook
 
-Page = dict[str, Any]
-Sentence = tuple[int, ...]
-
-SOURCES = ("Austen", "Melville", "State of the Union")
 PADDING_BUDGET, TARGET_SCORE = 0.3, 0.7
 FEWEST_PAGES, MOST_PAGES = 5, 100  # in the average batch
 MOST_CELLS, FEWEST_SENTENCES = 512, 12  # in a call of the sentence model
-
-
-# The data
-
-
-class Scrapbook(NamedTuple):
-    training: list[Page]
-    new: list[Page]  # with no "sources"
-    truth: Tensor  # bool [len(new), 3]: which sources each new page quotes
-
-
-def scrapbook(seed: int = 0) -> Scrapbook:
-    """Made-up pages of real sentences, derived from `data.author_sentences`, with dirt added.
-
-    No sentence is on both a training page and a new one. Each call returns fresh objects.
-
-    >>> from course_lib.exercises.lesson_19 import scrapbook
-    >>> training, new, truth = scrapbook()
-    >>> len(training), len(new), truth.shape
-    (500, 300, torch.Size([300, 3]))
-    """
-    training, new, truth = pickle.loads(_pickled_scrapbook(seed))
-    return Scrapbook(training, new, torch.tensor(truth))
-
-
-@lru_cache(maxsize=32)
-def _pickled_scrapbook(seed: int) -> bytes:
-    """A check needs several fresh copies, and unpickling is the quickest way to make one."""
-    rng = Random(seed)
-    numbers = rng.sample(range(1000, 10_000), 800)
-    training, _ = _pages(rng, numbers[:500], _quotations(0, 2400))
-    new, quoted = _pages(rng, numbers[500:], _quotations(2400, 3000))
-    for page in new:
-        del page["sources"]
-    truth = [[name in names for name in SOURCES] for names in quoted]
-    return pickle.dumps((training, new, truth))
-
-
-class _Quotations(NamedTuple):
-    sentences: list[Sentence]
-    headings: list[Sentence]
-
-
-@cache
-def _quotations(start: int, stop: int) -> dict[str, _Quotations]:
-    texts, labels, _ = data.author_sentences()
-    found = {name: _Quotations([], []) for name in SOURCES}
-    for text, label in zip(texts[start:stop], labels[start:stop]):
-        ids = tuple(data.encode(text))
-        if len(ids) <= 60:
-            found[SOURCES[label]].sentences.append(ids)
-        if len(ids) <= 12:
-            found[SOURCES[label]].headings.append(ids)
-    return found
-
-
-def _pages(
-    rng: Random, numbers: list[int], quotations: dict[str, _Quotations]
-) -> tuple[list[Page], list[list[str]]]:
-    """The pages, and the sources that each really quotes."""
-    # Dealt and not drawn, so that every scrapbook has both kinds of blank page.
-    blanks: dict[int, list[None]] = dict(zip(rng.sample(numbers, 12), [[], [None]] * 6))
-    pages, quoted = [], []
-    for number in numbers:
-        if number in blanks:
-            names: list[str] = []
-            pages.append({"page": number, "sentences": list(blanks[number]), "sources": []})
-        else:
-            names = rng.sample(SOURCES, rng.choices((1, 2, 3), weights=(5, 4, 1))[0])
-            pages.append(_page(rng, number, names, quotations))
-        quoted.append(names)
-    return pages, quoted
-
-
-def _page(rng: Random, number: int, names: list[str], quotations: dict[str, _Quotations]) -> Page:
-    page: Page = {"page": number}
-    if (chance := rng.random()) < 0.4:
-        heading = rng.choice(quotations[rng.choice(names)].headings)
-        page["heading"] = list(heading) if chance < 0.3 else None
-    page["sentences"] = [
-        list(ids)
-        for name in names
-        for ids in rng.sample(quotations[name].sentences, rng.choice((1, 2, 2, 3)))
-    ]
-    if rng.random() < 0.1:
-        page["sentences"].append(rng.choice((None, [])))
-    rng.shuffle(page["sentences"])
-    listed = names + names[:1] if rng.random() < 0.05 else names
-    page["sources"] = [
-        rng.choice((name.lower(), name.upper(), f"{name} ")) if rng.random() < 0.15 else name
-        for name in listed
-    ]
-    return page
 
 
 def _tokens(page: Page) -> list[int]:
@@ -187,8 +89,8 @@ def _require_unchanged(pages: list[Page], originals: list[Page]) -> None:
 
 def _require_budget(real: int, cells: int, advice: str) -> None:
     if (share := 1 - real / cells) > PADDING_BUDGET:
-        seen = f"{share:.1%} of the cells are padding, and the budget is {PADDING_BUDGET:.0%}"
-        raise _broken("over-budget", "Little padding", seen, advice, cells=cells, tokens=real)
+        seen = f"{share:.1%} of the positions are padding, and the budget is {PADDING_BUDGET:.0%}"
+        raise _broken("over-budget", "Little padding", seen, advice, positions=cells, tokens=real)
 
 
 def _cells_of(ids: Any) -> Any:
@@ -494,7 +396,7 @@ def _verify_classifier(trial: Trial) -> None:
         if not _is_near(row, alone[i]):
             raise _broken(
                 "not-repeatable",
-                "The same in any company",
+                "The same in any batch",
                 f"new[{i}], asked about twice by itself, gets two answers",
                 "Something random or changing is still at work. Dropout is, until `model.eval()`.",
                 first=alone[i].tolist(),
@@ -513,7 +415,7 @@ def _verify_classifier(trial: Trial) -> None:
             )
         raise _broken(
             "batch-mates",
-            "The same in any company",
+            "The same in any batch",
             f"new[{i}] gets one answer by itself, and another among the rest",
             "Either padding reaches the result, or something that belongs to other pages does.",
             by_itself=alone[i].tolist(),
@@ -577,7 +479,7 @@ class _SentenceModel(nn.Module):
             raise _broken(
                 "too-many-cells",
                 "Fits in memory",
-                f"a call has {list(input_ids.shape)}, which is {input_ids.numel()} cells",
+                f"a call has {list(input_ids.shape)}, which is {input_ids.numel()} positions",
                 f"The limit is {MOST_CELLS}, so a batch of long sentences must have fewer rows.",
             )
         is_real = attention_mask.bool().numpy(force=True)
@@ -693,7 +595,7 @@ LESSON = Lesson(
                 "No, there is no padding to leak": "Padding is only one way for that to happen.",
                 "Only on a GPU": "A GPU may round differently, but a leak is there on any device.",
                 "Yes, across a boundary": "A wrong offset, or a layer that reads along the whole "
-                "row, mixes neighbours. Test it alone and in company, as ever.",
+                "row, mixes neighbours. Test it alone and in a batch, as ever.",
             },
             right="Yes, across a boundary",
         ),

@@ -167,7 +167,7 @@ def label_scores(scores, labels):
 # %% [markdown]
 # ## 2. Broadcasting (15 minutes)
 #
-# Arithmetic works cell by cell. If two shapes differ, torch **broadcasts** them:
+# Arithmetic works element by element. If two shapes differ, torch **broadcasts** them:
 #
 # 1. It lines the shapes up at their **right** ends. A missing axis counts as size 1.
 # 2. An axis of size 1 is repeated to match the other.
@@ -213,8 +213,8 @@ print("dim=1, keepdim=True:", counts.sum(dim=1, keepdim=True).tolist())
 # %% [markdown]
 # ### Exercise: `row-shares`
 #
-# `amounts` is float `[B, C]`. No cell is negative, and no row is all zeros. Return a tensor of the
-# same shape, in which each cell is its share of its own row's total. Leave `amounts` unchanged.
+# `amounts` is float `[B, C]`. No value is negative, and no row is all zeros. Return a tensor of the
+# same shape, in which each value is its share of its own row's total. Leave `amounts` unchanged.
 #
 # ```python
 # row_shares(torch.tensor([[1., 1., 2.], [0., 8., 2.]]))
@@ -233,8 +233,8 @@ def row_shares(amounts):
 # %% [markdown]
 # ## 3. Masks of bools and masks of ints (10 minutes)
 #
-# A **mask** says yes or no for each cell of another tensor. A comparison gives one whose **dtype**,
-# the type of its cells, is `bool`. A Hugging Face tokenizer's mask is `int64`, in ones and zeros.
+# A **mask** says yes or no for each value in a tensor. A comparison gives one whose **dtype**,
+# the type of its values, is `bool`. A Hugging Face tokenizer's mask is `int64`, in ones and zeros.
 # In a sum or a product the two act alike. As an index they do not.
 
 # %%
@@ -247,7 +247,7 @@ print("x * mask   ", (prices * bool_mask).tolist(), "  ", (prices * int_mask).to
 print("x[mask]    ", prices[bool_mask].tolist(), "     ", prices[int_mask].tolist())
 
 # %% [markdown]
-# Bools keep the cells that are True. Ints are positions, as in section 1, so we got item 1, item 1
+# Bools keep the values under a True. Ints are positions, as in section 1, so we got item 1, item 1
 # again, and item 0. Nothing raised.
 #
 # `~` flips a bool mask. On ints it flips every bit, and the result is never 0, so it all counts as
@@ -267,7 +267,7 @@ except RuntimeError as error:
 # So call `.bool()` on a mask that someone else made, before you index with it or flip it.
 #
 # In this workbook a mask mostly tells real tokens from **padding**, the filler that makes short
-# rows as long as the rest. `show_batch` greys out the cells that a mask turns off.
+# rows as long as the rest. `show_batch` greys out the values that a mask turns off.
 
 # %%
 show_batch(
@@ -282,7 +282,7 @@ show_batch(
 #
 # `ids` is int64 `[B, T]`: `B` rows of `T` tokens. `mask` has the same shape, and is either bool or
 # int64. Return the ids at which it is True or 1, row after row, as one 1-D int64 tensor. A bool
-# index of the same shape as the tensor gives its cells in just that order. Any id may be real, 0
+# index of the same shape as the tensor gives its values in just that order. Any id may be real, 0
 # included.
 #
 # ```python
@@ -460,18 +460,18 @@ nested = {
 
 
 # %%
-def count_cells(value, depth=0):
+def count_values(value, depth=0):
     print("    " * depth + type(value).__name__)
     if isinstance(value, dict):
-        return sum(count_cells(item, depth + 1) for item in value.values())
+        return sum(count_values(item, depth + 1) for item in value.values())
     if isinstance(value, list):
-        return sum(count_cells(item, depth + 1) for item in value)
+        return sum(count_values(item, depth + 1) for item in value)
     if isinstance(value, torch.Tensor):
         return value.numel()
     return 0
 
 
-count_cells(nested)
+count_values(nested)
 
 # %% [markdown]
 # To write one, do not follow the calls down in your head. Take it that the function already works
@@ -538,7 +538,7 @@ quiz("00a")
 # | To | Write | It comes back in |
 # |---|---|---|
 # | add an axis | `x[None]` in front, `x[:, None]` for a column | lesson 01 |
-# | pick one cell from each row | `x[torch.arange(len(x)), columns]` | lesson 06 |
+# | pick one value from each row | `x[torch.arange(len(x)), columns]` | lesson 06 |
 # | give each row its own number | a column `[B, 1]`, as from `keepdim=True` | lessons 03 and 06 |
 # | index with a mask, or flip it | `x[mask.bool()]`, `~mask.bool()` | lessons 05 and 06 |
 # | change a sample safely | `x.clone()` first, or `x = x + 1` | lessons 01 and 05 |

@@ -24,7 +24,7 @@ import course_lib
 from course_lib import check, hint, judge, predict, progress, quiz, solution, yours_or_worked
 from course_lib import BucketBatchSampler, PadCollator, masked_mean, pad
 from course_lib import data, plot_bars, plot_histogram, show_batch
-from course_lib.exercises.lesson_19 import SOURCES, scrapbook
+from course_lib.data.scrapbook import SOURCES, scrapbook
 
 # %% [markdown]
 # ## The data (15 minutes)
@@ -82,22 +82,22 @@ plot_histogram(
 predict("project-block-padding")
 
 # %%
-block_cells = row_cells = 0
+block_size = row_size = 0
 for start in range(0, len(training), 32):  # the pages are in random order already
     group = training[start : start + 32]
     parts = [[ids for ids in [p.get("heading"), *p["sentences"]] if ids] for p in group]
     longest = max(len(ids) for page_parts in parts for ids in page_parts)
-    block_cells += len(group) * max(map(len, parts)) * longest
-    row_cells += len(group) * max(map(size_of, group))
+    block_size += len(group) * max(map(len, parts)) * longest
+    row_size += len(group) * max(map(size_of, group))
 
 tokens = sum(map(size_of, training))
 padding = {
-    "a block [B, S, T]": 1 - tokens / block_cells,
-    "a row for each page [B, T]": 1 - tokens / row_cells,
+    "a block [B, S, T]": 1 - tokens / block_size,
+    "a row for each page [B, T]": 1 - tokens / row_size,
     "your budget": 0.3,
 }
 plot_bars(padding, title="Shuffled batches of 32 pages", xlabel="padding", fmt="{:.0%}")
-assert 0.75 < 1 - tokens / block_cells < 0.85 and 1 - tokens / row_cells > 0.5
+assert 0.75 < 1 - tokens / block_size < 0.85 and 1 - tokens / row_size > 0.5
 
 # %% [markdown]
 # Neither will do as it stands. Sketch your batch on paper before you write any code.
@@ -137,7 +137,7 @@ assert 0.75 < 1 - tokens / block_cells < 0.85 and 1 - tokens / row_cells > 0.5
 # - **Nothing cut:** every token of a page's heading and sentences is in `input_ids`.
 # - **True targets,** however the names are spelt.
 # - **Real batches:** the average one holds 5 to 100 pages.
-# - **Little padding:** over an epoch, at most 30% of the cells of `input_ids` are anything else.
+# - **Little padding:** over an epoch, at most 30% of the positions in `input_ids` are padding.
 # - **A new order** of batches in each epoch.
 #
 # ```python
@@ -194,7 +194,7 @@ for key, value in first_batch.items():
 #
 # - **An answer for each** page, from 0 to 1, even if it is blank.
 # - **In order:** row `i` is for page `i` of the list.
-# - **The same in any company:** a page gets the same answer alone as among others, to within 0.001.
+# - **The same in any batch:** a page gets the same answer alone as among others, to within 0.001.
 # - **Real batches** of at least 5 pages on average, in training and for a long list of new pages.
 # - **A useful score** of at least 70%. A probability above 0.5 counts as yes, and the score is the
 #   share of the `N * 3` answers that are right.
@@ -311,9 +311,10 @@ sentence_model = SentenceModel(known.texts[:2400], known.labels[:2400])  # none 
 #   `sentences`. That is the name with the highest score, or None if the sentence is unreadable.
 # - **Whole sentences:** each row that the model gets is one readable sentence. Headings are not
 #   sent.
-# - **Fits in memory:** no call has more than 512 cells. No sentence has more than 60 tokens.
+# - **Fits in memory:** no call has more than 512 positions, `N * T`. A sentence has at most 60
+#   tokens.
 # - **Real batches:** the average call has at least 12 rows.
-# - **Little padding:** at most 30% of all the cells that the model gets.
+# - **Little padding:** at most 30% of all the positions that the model gets.
 #
 # ```python
 # torn = {"page": 1, "sentences": [None, data.encode("The whale struck the boat.")]}

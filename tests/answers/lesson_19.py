@@ -9,7 +9,7 @@ from torch.nn.utils.rnn import pack_sequence, pad_sequence
 from torch.utils.data import DataLoader, Dataset
 
 from course_lib import BucketBatchSampler, PadCollator
-from course_lib.exercises.lesson_19 import SOURCES
+from course_lib.data.scrapbook import SOURCES
 from tests.answers import equivalent, right, wrong
 
 

@@ -12,6 +12,7 @@ import pytest
 from course_lib.authoring.build import drifted
 from course_lib.course.lesson_files import NOTEBOOKS, ROOT, SOLUTIONS
 from course_lib.exercises import lessons
+from tests.surface import MODULES_IN_THE_DOCS
 
 every_lesson = pytest.mark.parametrize("number", lessons(), ids="L{}".format)
 
@@ -120,3 +121,11 @@ def test_links_between_lessons_lead_somewhere(number):
     linked = set(re.findall(r"\]\((\w+\.ipynb)\)", text))
     assert linked <= {path.name for path in NOTEBOOKS.iterdir()}
     assert linked or number == max(lessons())
+
+
+@every_lesson
+def test_a_lesson_imports_only_what_is_public(number):
+    """The grader closes some private modules, and a learner's copy would outlive any of them."""
+    code = "\n".join(cell.source for cell in code_cells(read(NOTEBOOKS, number)))
+    imported = set(re.findall(r"(?:from|import) (course_lib\.[\w.]+)", code))
+    assert imported <= {"course_lib.data", *MODULES_IN_THE_DOCS}
