@@ -4,6 +4,7 @@ import argparse
 import codecs
 import contextlib
 import os
+import re
 import sys
 from collections.abc import Callable, Sequence
 from dataclasses import fields
@@ -11,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from course_lib.common.words import count
-from course_lib.course.lesson_files import ROOT, find_lesson
+from course_lib.course.lesson_files import HUNT_ID, ROOT, find_lesson
 from course_lib.course.progress import Progress, read_progress
 from course_lib.display.output import print_safely
 from course_lib.grading.options import Limits, Options
@@ -67,7 +68,9 @@ def _check(options: argparse.Namespace) -> int:
     path = (options.folder or Path()) / options.file
     if not path.is_file() and options.file.parent == Path():
         with contextlib.suppress(ValueError):  # It names no lesson either.
-            name = find_lesson(options.file.name).file
+            name = options.file.with_suffix(".ipynb").name
+            if not re.match(HUNT_ID, name):
+                name = find_lesson(options.file.name).file
             path = find_folder(options.folder) / name
     return 0 if preview(path) else 1
 
@@ -263,7 +266,9 @@ def _parser() -> argparse.ArgumentParser:
     status.set_defaults(run=_status)
 
     check = commands.add_parser("check", help="show what the grader will see in your notebook")
-    check.add_argument("file", type=_path, metavar="FILE", help="a notebook, or a lesson's number")
+    check.add_argument(
+        "file", type=_path, metavar="FILE", help="a notebook, a lesson's number or a hunt's id"
+    )
     check.add_argument("folder", nargs="?", type=_path, metavar="DIR", help=own_folder)
     check.set_defaults(run=_check)
 

@@ -11,6 +11,7 @@ import pytest
 import course_lib
 from course_lib.course.lesson_files import ROOT
 from course_lib.exercises import exercises, lessons
+from course_lib.hunts import hunts
 
 
 def test_every_public_name_loads_and_is_documented():
@@ -22,7 +23,8 @@ def test_every_public_name_loads_and_is_documented():
 
 def test_the_readme_counts_the_course():
     counts = f"{len(lessons())} Jupyter notebooks with {len(exercises())} checked exercises"
-    assert counts in (ROOT / "README.md").read_text(encoding="utf-8")
+    readme = (ROOT / "README.md").read_text(encoding="utf-8")
+    assert counts in readme and f"{len(hunts())} bug hunts" in readme
 
 
 @pytest.mark.parametrize("page", ["docs/library.md", "docs/cheat-sheet.md", "README.md"])

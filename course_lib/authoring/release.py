@@ -23,11 +23,10 @@ from course_lib.course.assignments import (
     hidden_cases,
 )
 from course_lib.course.homework import Homework, beside_data, homework_text, read_homework
-from course_lib.course.hunt_notebook import hunt_notebook
+from course_lib.course.hunt_notebook import find_hunt, hunt_notebook
 from course_lib.course.lesson_files import NOTEBOOKS, find_lesson
 from course_lib.course.saved_notebooks import INSTALLED_CELL, notebook_bytes
 from course_lib.exercises import exercises, lesson_of, lessons
-from course_lib.hunts import hunts
 
 
 def _beside(source: Path, role: str) -> Path:
@@ -93,10 +92,15 @@ def _recorded_cases(assignment: Assignment, data: Collection[str]) -> bytes | No
     return stored.getvalue()
 
 
+def _is_hunt(choice: str) -> bool:
+    return choice.startswith("hunt-") and not choice.endswith(".py")
+
+
 def _handout(choice: str, data: Collection[str]) -> tuple[dict[str, bytes], Sequence[Exercise]]:
     """The files and the exercises, for a lesson, a hunt, or the path of an assignment's source."""
-    if hunt := hunts().get(choice):
-        return {f"{choice}.ipynb": notebook_bytes(hunt_notebook(hunt))}, [hunt.exercise]
+    if _is_hunt(choice):
+        hunt = find_hunt(choice)
+        return {f"{hunt.id}.ipynb": notebook_bytes(hunt_notebook(hunt))}, [hunt.exercise]
     if not choice.endswith(".py"):
         lesson = find_lesson(choice)
         files = {lesson.file: (NOTEBOOKS / lesson.file).read_bytes()}
@@ -159,8 +163,8 @@ def _write_homework(choices: Sequence[str], everything: Sequence[Exercise], hand
     handout = handout.resolve()
 
     def entry(choice: str) -> str:
-        if choice in hunts():
-            return choice
+        if _is_hunt(choice):
+            return find_hunt(choice).id
         if not choice.endswith(".py"):
             return find_lesson(choice).number
         source = Path(choice).resolve()

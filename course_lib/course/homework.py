@@ -16,9 +16,9 @@ from typing import Any
 import webencodings
 
 from course_lib.checking.exercise import Exercise
+from course_lib.course.hunt_notebook import find_hunt
 from course_lib.course.lesson_files import find_lesson, outlines
 from course_lib.exercises import not_found
-from course_lib.hunts import hunts
 
 FORMAT = 1
 KEYS = ("format", "lessons", "points", "extra_credit", "data")
@@ -132,14 +132,14 @@ def _existing(name: str, folder: Path) -> Path:
 def _lesson(name: str, folder: Path) -> str:
     if name.endswith(".py"):
         return str(_existing(name, folder).resolve())
-    if name.removesuffix(".ipynb") in hunts():
-        return name.removesuffix(".ipynb")
+    if name.startswith("hunt-"):
+        return find_hunt(name).id
     try:
         return Path(find_lesson(name).file).stem
     except ValueError:
         if name.isdigit():
             raise
-        known = [Path(lesson.file).stem for lesson in outlines()] + list(hunts())
+        known = [Path(lesson.file).stem for lesson in outlines()]
         known += [source.name for source in folder.glob("*.py")]
         raise ValueError(not_found("lesson", name, known)) from None
 

@@ -9,6 +9,8 @@ from course_lib.course.saved_notebooks import (
     new_cell,
     notebook_metadata,
 )
+from course_lib.exercises import not_found
+from course_lib.hunts import hunts
 from course_lib.hunts.hunt import ANSWER, Hunt
 
 _IMPORTS = "from course_lib import check, hint, progress, solution"
@@ -39,11 +41,19 @@ that keeps them all will pass. One that only hides the symptom will not."""
 _CLOSING = """\
 ## If you are stuck
 
-Make the symptom as small as you can: the fewest samples, and no training. Then follow those samples
-through the pipeline, and find the first stage where they are not what the statement says.
+Make the symptom as small as you can: the fewest samples that still show it, and no training. If all
+that you have is a bad score, turn each promise into a tiny test of your own. Then follow those
+samples through the pipeline, and find the first stage where they are not what the statement says.
 
 `hint("{id}")` gives an experiment, then the stage, then the line.
 `solution("{id}")` shows the repair."""
+
+
+def find_hunt(wanted: str) -> Hunt:
+    """By its id, or by its file's name."""
+    if (name := wanted.removesuffix(".ipynb")) not in hunts():
+        raise ValueError(not_found("hunt", name, hunts()))
+    return hunts()[name]
 
 
 def hunt_cells(hunt: Hunt) -> list[Cell]:

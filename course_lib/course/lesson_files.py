@@ -3,6 +3,7 @@
 import ast
 import json
 import linecache
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
@@ -56,6 +57,8 @@ def find_lesson(wanted: str) -> Outline:
     for lesson in outlines():
         if name.zfill(2) in (lesson.number, Path(lesson.file).stem) and name:
             return lesson
+    if hunt := re.match(HUNT_ID, name):
+        raise ValueError(f"That is a hunt. `workbook hunt --topic {hunt[0]}` writes a fresh copy.")
     last = outlines()[-1].number
     raise ValueError(f"There is no lesson {wanted!r}. Give a number from 00 to {last}.")
 

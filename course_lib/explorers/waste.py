@@ -72,7 +72,7 @@ def draw(batch_size: int, pool_batches: int, width: int) -> View:
     }
     panels = {}
     for name, (real, cells, shown) in ways.items():
-        title = f"{name}:\n{1 - real.sum() / cells.sum():.0%} padding,\n{cells.sum():,} cells"
+        title = f"{name}:\n{1 - real.sum() / cells.sum():.0%} padding,\n{cells.sum():,} positions"
         panels[title] = real[:shown], cells[:shown]
     return padding_view(panels, f"rows of {SHOWN} sentences")
 

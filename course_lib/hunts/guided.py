@@ -47,7 +47,8 @@ for name, batch in (("alone", alone), ("together", together)):
     print(f"{name:9}", untrained(batch["input_ids"], batch["attention_mask"])[0].detach())
 """),
     _text("""
-One sentence has two sets of scores. That is the whole symptom, and it takes no time to run.
+One sentence has two sets of scores. That is the whole symptom, and it takes no time to run. Had it
+vanished, you would grow the case until it came back: more rows, longer ones, a second batch.
 
 ### 2. Cut the pipeline in half
 
@@ -61,8 +62,9 @@ show_batch(together)
 print("tokens under the mask:", together["attention_mask"].sum(1).tolist())
 """),
     _text("""
-If that is what you said, go on to the model. If not, the fault comes before it, and you need not
-read the model at all.
+If that is what you said, the batch is cleared, and you would go on to the model: print each of its
+steps for this sentence, alone and in the batch, until the two differ. If not, the fault comes
+before the model, and you need not read that at all.
 
 ### 3. Cut it in half again
 
@@ -141,11 +143,27 @@ pad([torch.tensor([0.4, 1.7]), torch.tensor([-0.9])])
 ### 5. Repair it, and look further
 
 Make your repair in the pipeline's cell and run that. Then run steps 3 and 4 again, and the symptom.
-A fault can hide another, so end with the whole loader. Read the report's "Not checked" lines too:
-they are the suspects that are left for you.
+A fault can hide another, so go on to the whole loader. We start no workers, so its notes about them
+do not matter here.
 """),
     _code("""
 audit(make_loaders(recordings, batch_size=64)[1], evaluation=True, progress=False)
+"""),
+    _text("""
+### 6. When the report is clean
+
+This time a tool found it. In most hunts none will: the report's "Not checked" lines are the
+suspects that are left, and the model and the loss are always among them. So turn a promise into a
+tiny test with an answer that you know. A forecast that is off by 1 everywhere has a squared error
+of 1. And a window gets the same forecast alone as in a batch.
+"""),
+    _code("""
+several, only_one = collate(few), collate(few[:1])
+print("should be 1:", loss_fn(several["future"] + 1.0, several).item())
+
+untrained = Forecaster()
+gap = run_model(untrained, several)[0] - run_model(untrained, only_one)[0]
+print("should be 0:", round(gap.abs().max().item(), 5))
 """),
     _text("""
 Keep the habit: **use data that you can read, go stage by stage, and confirm what a tool says.**

@@ -1,6 +1,7 @@
 """A pipeline with its faults in place, and the exercise that judges a repair."""
 
 import difflib
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -67,8 +68,10 @@ class Hunt:
         matcher = difflib.SequenceMatcher(None, lines, self.healthy_code.split("\n"), False)
         changes = [change for change in matcher.get_opcodes() if change[0] != "equal"]
         there = [line for _, start, end, _, _ in changes for line in lines[start:end]]
-        if quoted := [f"`{line.strip()}`" for line in there if line.strip()]:
-            return f"Look at {' and '.join(quoted[:3])}."
+        # Not a lone bracket, nor the line that only opens a call or a function.
+        whole = [line.strip() for line in there if re.search(r"\w.*[^(\[]$", line)]
+        if quoted := [f"`{line}`" for line in whole if not line.startswith("def ")]:
+            return f"Look at {' and '.join(quoted[:2])}."
         above = [line.strip() for line in lines[: changes[0][1]] if line.strip()]
         return f"Something is missing after `{above[-1]}`."
 

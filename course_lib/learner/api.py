@@ -115,11 +115,11 @@ def check(exercise_id: str, answer: Any) -> Verdict:
         more = "Run the `yours_or_worked` cell below: it now picks up your answer."
         verdict = replace(verdict, message=f"{verdict.message}\n{more}")
     messages.show_verdict(verdict)
-    if verdict.passed and exercise_id in hunts():
-        messages.show_note(story(hunts()[exercise_id]))
     is_test = "PYTEST_CURRENT_TEST" in os.environ
     if verdict.passed and not is_test and exercise_id not in from_assignments:
         _record(exercise_id)
+    if verdict.passed and exercise_id in hunts():
+        messages.show_note(story(hunts()[exercise_id]))
     return verdict
 
 

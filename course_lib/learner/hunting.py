@@ -7,7 +7,7 @@ import secrets
 from collections import Counter
 from pathlib import Path
 
-from course_lib.course.hunt_notebook import hunt_notebook
+from course_lib.course.hunt_notebook import find_hunt, hunt_notebook
 from course_lib.course.lesson_files import find_lesson, outlines
 from course_lib.course.progress import Progress, read_progress
 from course_lib.course.saved_notebooks import notebook_bytes
@@ -20,15 +20,21 @@ from course_lib.learner.folder import make_folder, write_new
 SOLVED_BEFORE_TWO_FAULTS = 3
 
 
+def _topics() -> list[str]:
+    return sorted({hunt.topic for hunt in hunts().values()})
+
+
 def _on_topic(topic: str | None) -> list[Hunt]:
     every = hunts().values()
     if topic is None:
         return [hunt for hunt in every if not hunt.guide]
-    wanted = str(topic).strip().lower().removesuffix(".ipynb")
-    if found := [hunt for hunt in every if wanted in (hunt.topic, hunt.id)]:
+    wanted = str(topic).strip().lower()
+    if found := [hunt for hunt in every if hunt.topic == wanted]:
         return found
-    topics = sorted({hunt.topic for hunt in every})
-    raise ValueError(f"{not_found('topic', wanted, topics)} The topics are {', '.join(topics)}.")
+    if wanted.startswith("hunt-"):
+        return [find_hunt(wanted)]
+    known = ", ".join(_topics())
+    raise ValueError(f"{not_found('topic', wanted, _topics())} The topics are {known}.")
 
 
 def _furthest_lesson(progress: Progress) -> str:
@@ -67,6 +73,8 @@ def choose(progress: Progress, seed: int | None = None, topic: str | None = None
 
 def write_hunt(folder: Path, seed: int | None, topic: str | None) -> tuple[Path, list[str]]:
     """Returns the new notebook, and whatever the learner should know of the choice."""
+    if str(folder) in _topics() and not folder.exists():
+        raise ValueError(f"There is no folder {folder}. For that topic, write --topic {folder}.")
     progress = read_progress(folder)
     hunt = choose(progress, seed, topic)
     content = notebook_bytes(hunt_notebook(hunt))
@@ -81,6 +89,8 @@ def write_hunt(folder: Path, seed: int | None, topic: str | None) -> tuple[Path,
         remarks.append("You have had this hunt before. This is a fresh copy of it.")
     if seed is None and hunt.lesson > _furthest_lesson(progress):
         remarks.append("It draws on a lesson beyond the last one in which you have passed a check.")
+    if not progress.hunts and not hunt.guide and seed is None:
+        remarks.append("To learn the method first, ask for the topic guided-07 or guided-08.")
     return path, remarks
 
 
@@ -88,7 +98,7 @@ def _story_of(fault: Fault) -> str:
     cost = fault.cost
     if fault.symptom.figure:
         figures = fault.symptom.words.format(faulty=fault.shows, healthy=fault.symptom.healthy)
-        cost = f"{figures} {cost}"
+        cost = f"{cost} In a typical run of the symptom's cell: {figures}"
     lesson = find_lesson(fault.lesson)
     lines = [
         f"The fault: {fault.cause}",

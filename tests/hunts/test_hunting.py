@@ -113,6 +113,9 @@ def test_it_goes_beside_the_lessons(folder, capsys):
 
 def test_bad_arguments_are_named_and_write_nothing(folder, capsys):
     assert 'Did you mean "tagging"' in said(capsys, "hunt", "--topic", "taging", code=2)
+    assert "write --topic speech" in said(capsys, "hunt", "speech", code=2)
+    assert f'Did you mean "{HUNT.id}"' in said(capsys, "release", f"{HUNT.id}0", "--out=x", code=2)
+    assert f"hunt --topic {HUNT.id}`" in said(capsys, "reset", HUNT.id, code=2)
     assert "own notebooks" in said(capsys, "hunt", NOTEBOOKS, code=2)
     assert not list(folder.iterdir())
     (folder / "file").touch()
@@ -163,7 +166,8 @@ def test_a_pass_tells_the_story_and_is_recorded(folder, capsys):
     said(capsys, "hunt", ".", "--topic", HUNT.id)
     assert check(HUNT.id, answer(HUNT.healthy_code)).passed
     shown = capsys.readouterr().out
-    assert "dropped its last" in shown and "68%, against 80%" in shown and "02_dataloader" in shown
+    assert "dropped its last" in shown and "02_dataloader" in shown
+    assert f"{HUNT.faults[0].shows:.0%}, against" in shown
     course_lib.progress("hunts")
     assert f"✓ {HUNT.id}" in capsys.readouterr().out
     status = said(capsys, "status")
@@ -171,6 +175,11 @@ def test_a_pass_tells_the_story_and_is_recorded(folder, capsys):
     (folder / STORE / f"{HUNT.id}.json").write_bytes(b"{")
     status = said(capsys, "status")
     assert "Bug hunts: 0 solved" in status and f"not counted: {HUNT.id}" in status
+
+
+def test_a_saved_hunt_is_checked_by_its_id(folder, capsys):
+    write(folder / "my-workbook", {f"{HUNT.id}.ipynb": with_answer(HUNT, HUNT.healthy_code)})
+    assert f"{HUNT.id}: 1 of 1 points" in said(capsys, "check", HUNT.id)
 
 
 def test_a_class_is_graded(folder, capsys):

@@ -65,7 +65,8 @@ def _padding_in_loss(case: Case, output: Output, loss_mask: Output | None) -> Re
         return
     filler = wrong[0]
     message = (
-        f"Its padding is {filler}, not -100, so the loss counts {count(wrong.size, 'padded cell')}."
+        f"Its padding is {filler}, not -100, so unless it is told otherwise, the loss "
+        f"counts {count(wrong.size, 'padded cell')}."
     )
     is_class = (output.array == filler).sum() > wrong.size and not case.token_labels(output)
     if is_class:
