@@ -1,4 +1,4 @@
-"""What a check and a lesson cost: python benchmarks/course.py [NN ...]"""
+"""What lessons and hunts cost: python benchmarks/course.py [NN ... | hunts [TOPIC ...]]"""
 
 import os
 import statistics
@@ -6,7 +6,9 @@ import sys
 import tempfile
 import threading
 import time
+from collections.abc import Iterable
 from functools import partial
+from typing import Any
 
 import nbformat
 import psutil
@@ -14,8 +16,10 @@ from common import heading, row
 from nbclient import NotebookClient
 
 from course_lib import judge
+from course_lib.course.hunt_notebook import hunt_notebook
 from course_lib.course.lesson_files import SOLUTIONS, lesson_file, run_answer, worked_source
 from course_lib.exercises import lessons
+from course_lib.hunts import hunts
 
 
 def check_milliseconds(number: str) -> list[float]:
@@ -30,9 +34,8 @@ def check_milliseconds(number: str) -> list[float]:
     return times
 
 
-def run_lesson(number: str) -> tuple[float, float]:
+def run_notebook(notebook: Any) -> tuple[float, float]:
     """Seconds from the kernel's start, and the peak GB of the kernel and its workers."""
-    path = lesson_file(SOLUTIONS, number)
     done, peak = threading.Event(), [0]
 
     def watch() -> None:
@@ -47,18 +50,39 @@ def run_lesson(number: str) -> tuple[float, float]:
     threading.Thread(target=watch, daemon=True).start()
     started = time.perf_counter()
     with tempfile.TemporaryDirectory() as folder, open(os.devnull, "wb") as quiet:
-        notebook = nbformat.read(path, as_version=4)
         NotebookClient(notebook, resources={"metadata": {"path": folder}}).execute(stderr=quiet)
     done.set()
     return time.perf_counter() - started, peak[0] / 1e9
 
 
-if __name__ == "__main__":
+def time_lessons(numbers: Iterable[str]) -> None:
     heading("Lessons", "Lesson", "Exercises", "Seconds", "Peak GB", "Slowest check, ms")
     every_check: list[float] = []
-    for lesson in sys.argv[1:] or lessons():
-        seconds, gigabytes = run_lesson(lesson)
+    for lesson in numbers:
+        notebook = nbformat.read(lesson_file(SOLUTIONS, lesson), as_version=4)
+        seconds, gigabytes = run_notebook(notebook)
         checks = check_milliseconds(lesson)
         every_check += checks
         row(lesson, len(checks), f"{seconds:.0f}", f"{gigabytes:.2f}", f"{max(checks):.0f}")
     print(f"\nMedian of {len(every_check)} checks: {statistics.median(every_check):.0f} ms")
+
+
+def time_hunts(topics: Iterable[str]) -> None:
+    """One hunt for each symptom, repaired, so that its check tries every promise."""
+    heading("Hunts", "Topic", "Symptoms", "Slowest, seconds", "Peak GB")
+    for topic in topics:
+        runs = []
+        for hunt in {h.faults[0].symptom: h for h in hunts().values() if h.topic == topic}.values():
+            notebook = nbformat.from_dict(hunt_notebook(hunt))
+            (answer,) = (cell for cell in notebook.cells if cell.id.startswith("answer-"))
+            answer.source = hunt.healthy_code
+            runs.append(run_notebook(notebook))
+        seconds, gigabytes = map(max, zip(*runs))
+        row(topic, len(runs), f"{seconds:.1f}", f"{gigabytes:.2f}")
+
+
+if __name__ == "__main__":
+    if sys.argv[1:2] == ["hunts"]:
+        time_hunts(sys.argv[2:] or sorted({hunt.topic for hunt in hunts().values()}))
+    else:
+        time_lessons(sys.argv[1:] or lessons())

@@ -28,7 +28,7 @@ below. Allow {minutes} minutes.
 
 ## Set-up
 
-This cell is sound."""
+There is no fault in these cells."""
 _PIPELINE = """\
 ## The pipeline
 

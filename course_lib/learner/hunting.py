@@ -5,6 +5,7 @@ import hashlib
 import itertools
 import secrets
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
 from course_lib.course.hunt_notebook import find_hunt, hunt_notebook
@@ -94,21 +95,17 @@ def write_hunt(folder: Path, seed: int | None, topic: str | None) -> tuple[Path,
     return path, remarks
 
 
-def _story_of(fault: Fault) -> str:
-    cost = fault.cost
+def _story_of(fault: Fault) -> Iterator[str]:
+    yield f"The fault: {fault.cause}"
+    yield f"What it cost: {fault.cost}"
     if fault.symptom.figure:
         figures = fault.symptom.words.format(faulty=fault.shows, healthy=fault.symptom.healthy)
-        cost = f"{cost} In a typical run of the symptom's cell: {figures}"
+        yield f"{figures} That is from a typical run, and yours may differ a little."
     lesson = find_lesson(fault.lesson)
-    lines = [
-        f"The fault: {fault.cause}",
-        f"What it cost: {cost}",
-        f"Where it is taught: lesson {lesson.title}, in {lesson.file}.",
-    ]
+    yield f"Where it is taught: lesson {lesson.title}, in {lesson.file}."
     if fault.source:
-        lines.append(f"A report of this kind of fault: {fault.source}")
-    return "\n".join(lines)
+        yield f"A public report of this kind of fault: {fault.source}"
 
 
 def story(hunt: Hunt) -> str:
-    return "\n\n".join(map(_story_of, hunt.faults))
+    return "\n\n".join(paragraph for fault in hunt.faults for paragraph in _story_of(fault))

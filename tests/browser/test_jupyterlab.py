@@ -11,6 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from course_lib.course.lesson_files import find_lesson, worked_source
 from course_lib.course.progress import read_progress, record_pass
+from course_lib.hunts import hunts
 from tests.browser.lab import DIRECT, Notebook, jupyterlab, launch_chromium
 
 pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("browser")]
@@ -153,3 +154,22 @@ def test_typed_text_stays_text_and_chinese_shows(page, server):
     shown = lesson.run(cell, f'check("count-batches", lambda a, b: "{markup}");')
     expect(shown).to_contain_text(markup)
     expect(shown.locator("img, mjx-container")).to_have_count(0)
+
+
+def test_from_a_lesson_to_a_solved_hunt(page, server, folder):
+    hunt = hunts()["hunt-guided-08"]
+    lesson = opened(page, server, 2)
+    shown = lesson.run(
+        lesson.cell("import torch"), 'import course_lib; course_lib.hunt("guided-08")'
+    )
+    shown.get_by_role("link", name=f"{hunt.id}.ipynb").click()
+    expect(page.get_by_role("heading", name="Bug hunt")).to_be_visible()
+
+    notebook = Notebook(page, f"{server['url']}lab/workspaces/hunt/tree/{hunt.id}.ipynb")
+    notebook.run_all()
+    assert notebook.tracebacks() == []
+    check = notebook.cell(f'check("{hunt.id}"')
+    expect(check).to_contain_text("is broken")
+    notebook.run(notebook.cell(hunt.code.partition("\n")[0]), hunt.healthy_code)
+    expect(notebook.run(check)).to_contain_text("What it cost")
+    assert read_progress(folder).solved_hunts == [hunt.id]
