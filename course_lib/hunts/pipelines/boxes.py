@@ -1,5 +1,6 @@
 """Images of mixed sizes with any number of boxes, and a network that names what is in each box."""
 
+from itertools import product
 from random import Random
 from typing import Any, NamedTuple
 
@@ -136,7 +137,9 @@ class BoxClassifier(nn.Module):
 """
 
 SIZES = [(32, 64), (64, 32), (48, 64), (64, 40), (64, 64)]  # after resizing
+ZOOMS = [3, 2, 0.5, 1]  # how many times that size a scene is, before resizing
 SHADE = 10  # Scene n has a background of SHADE * (n + 1), by which it is known in a batch.
+UNKNOWN = "an image did not look as any of the scenes should."
 
 
 class _Case(NamedTuple):
@@ -144,33 +147,46 @@ class _Case(NamedTuple):
 
     scene: dict[str, Any]
     image: torch.Tensor
-    boxes: list[list[int]]
+    boxes: list[list[float]]
     labels: list[int]
 
 
-def _case(rng: Random, number: int, count: int) -> _Case:
-    height, width = SIZES[number % len(SIZES)]
+def _picture(number: int, height: int, width: int) -> torch.Tensor:
     image = torch.full((height, width), SHADE * (number + 1), dtype=torch.uint8)
     image[height // 2 :, : width // 4] = 255  # so that a mirror image can be told
+    return image
+
+
+def _case(rng: Random, number: int, count: int) -> _Case:
+    (height, width), zoom = SIZES[number % len(SIZES)], ZOOMS[number % len(ZOOMS)]
     boxes = []
     for _ in range(count):
         left, top = rng.randint(2, width - 15), rng.randint(2, height - 15)
-        boxes.append([left, top, left + rng.randint(5, 12), top + rng.randint(5, 12)])
-    labels = rng.sample(range(10), count)
-    # A box that is too small only after resizing comes first, with a label of its own.
-    tiny = [rng.choice([[3, 3, 5, 12], [3, 3, 12, 5]])] if number % 3 == 1 else []
-    zoom = 1 if number % 4 == 3 else rng.choice([2, 3])
+        box = [left, top, left + rng.randint(7, 12), top + rng.randint(7, 12)]
+        boxes.append([int(zoom * edge + rng.random() * zoom) for edge in box])
+    if count and zoom != 3:  # A third is not exact in floating point, and a limit has to be.
+        at_the_limits = [[2, 6, 6, 10], [0, 0, width, height]]
+        boxes += [[int(zoom * edge) for edge in box] for box in at_the_limits]
+    labels = [rng.randrange(10) for _ in boxes]
+    boxes, labels = boxes + boxes[:1], labels + labels[:1]
+    edge, short, long = int(4 * zoom), int(8 * zoom) - 1, int(14 * zoom)
+    given = list(zip(boxes, labels))
+    if number % 3 == 1:  # A box that is just too narrow comes first, and one just too low later.
+        other = (sum(labels[:1]) + 1) % 10
+        given.insert(-1, ([edge, edge, long, short], other))
+        given.insert(0, ([edge, edge, short, long], other))
     scene = {
-        "image": image.repeat_interleave(zoom, 0).repeat_interleave(zoom, 1),
-        "boxes": [[zoom * edge for edge in box] for box in tiny + boxes],
-        "labels": [min(set(range(10)) - set(labels)) for _ in tiny] + labels,
+        "image": _picture(number, int(zoom * height), int(zoom * width)),
+        "boxes": [box for box, _ in given],
+        "labels": [label for _, label in given],
     }
-    return _Case(scene, image / 255, boxes, labels)
+    resized = [[edge / zoom for edge in box] for box in boxes]
+    return _Case(scene, _picture(number, height, width) / 255, resized, labels)
 
 
 def _cases(rng: Random, total: int) -> list[_Case]:
     """Two in seven have no box to keep, and the first is one of them."""
-    counts = [0 if number % 7 in (0, 4) else rng.randint(1, 4) for number in range(total)]
+    counts = [0 if number % 7 in (0, 4) else rng.randint(1, 3) for number in range(total)]
     return [_case(rng, number, count) for number, count in enumerate(counts)]
 
 
@@ -187,12 +203,12 @@ class _Arrival(NamedTuple):
 def _arrival(batch: Any, row: int, cases: list[_Case]) -> _Arrival:
     canvas = batch["images"][row, 0]
     number = round(float(canvas[0, 0]) * 255 / SHADE) - 1
-    require(0 <= number < len(cases), "an image's top left pixel was not that of any scene.")
+    require(0 <= number < len(cases), UNKNOWN)
     _, image, boxes, labels = cases[number]
     height, width = image.shape
     require(canvas.shape[0] >= height and canvas.shape[1] >= width, "an image came too small.")
     gaps = [(canvas[:height, :width] - view).abs().mean() for view in (image, image.flip(1))]
-    require(min(gaps) < 0.01, "an image was not its scene, at that size and in that place.")
+    require(min(gaps) < 0.02, UNKNOWN)
     is_mirrored = bool(gaps[1] < gaps[0])
     if is_mirrored:
         boxes = [[width - right, top, width - left, bottom] for left, top, right, bottom in boxes]
@@ -213,15 +229,29 @@ def _require_boxes(epoch: list[_Arrival], when: str) -> None:
     require(not wrong, f"{wrong} of {len(epoch)} images had other boxes or labels in {when}.")
 
 
+def _require_a_fair_coin(parts: Any) -> None:
+    """Draws more only while the share is in doubt, which keeps the usual check short."""
+    strip = {"image": _picture(0, 2, 64), "boxes": [], "labels": []}
+    loader, mirrored = parts.make_loader([strip] * 64, 64, True), 0
+    for total in range(64, 385, 64):
+        count = sum(int((batch["images"][:, 0, 1, 63] > 0.5).sum()) for batch in loader)
+        require(0 < count < 64, f"{count} of a training batch's 64 images were mirrored.")
+        mirrored += count
+        if abs(mirrored / total - 0.5) < 0.07:
+            return
+    share = mirrored / total  # The limit is 4.7 standard deviations.
+    require(abs(share - 0.5) < 0.12, f"{share:.0%} of {total} training images were mirrored.")
+
+
 @promise(
     "An epoch holds every scene once, even one with no boxes, in batches of `batch_size`. Only "
     "the last may be shorter."
 )
 def _every_scene_once(parts: Any, rng: Random) -> None:
-    cases = _cases(rng, 13)
+    cases = _cases(rng, 7)
     for training in (False, True):
-        sizes = [len(batch["images"]) for batch in _loader(parts, cases, 5, training)]
-        require(sizes == [5, 5, 3], f"13 scenes at batch size 5 came in batches of {sizes}.")
+        sizes = [len(batch["images"]) for batch in _loader(parts, cases, 3, training)]
+        require(sizes == [3, 3, 1], f"7 scenes at batch size 3 came in batches of {sizes}.")
 
 
 @promise(
@@ -229,9 +259,9 @@ def _every_scene_once(parts: Any, rng: Random) -> None:
     "its proportions kept, and lies at the top left of its place in `images`."
 )
 def _images_arrive_whole(parts: Any, rng: Random) -> None:
-    cases = _cases(rng, 13)
+    cases = _cases(rng, 8)
     epoch = _epoch(_loader(parts, cases, 5, False), cases)
-    require([seen.number for seen in epoch] == list(range(13)), "the scenes came in another order.")
+    require([seen.number for seen in epoch] == list(range(8)), "the scenes came in another order.")
     require(not any(seen.is_mirrored for seen in epoch), "an image came mirrored.")
 
 
@@ -241,34 +271,38 @@ def _images_arrive_whole(parts: Any, rng: Random) -> None:
     "resizing are left out."
 )
 def _boxes_follow_their_image(parts: Any, rng: Random) -> None:
-    cases = _cases(rng, 13)
-    loader = _loader(parts, cases, 5, False)
+    cases = _cases(rng, 11)
+    loader = _loader(parts, cases, 5, False)  # The last batch is one flat scene.
     for number in (1, 2):
         _require_boxes(_epoch(loader, cases), f"epoch {number}")
+    cases[6] = _case(rng, 6, 110)
+    # Batches of one kind only: flat, tall, and with no boxes.
+    alike = _loader(parts, [cases[number] for number in (2, 5, 6, 8, 0, 4)], 2, False)
+    _require_boxes(_epoch(alike, cases), "batches of 2")
 
 
 @promise(
-    "In training, every epoch mixes all the scenes in a new order, and mirrors a fresh half of "
-    "them, left to right. The rest is as above."
+    "In training, every epoch mixes all the scenes in a new order, and mirrors each one left to "
+    "right with a chance of one half, drawn afresh for that scene. The rest is as above."
 )
 def _training_varies(parts: Any, rng: Random) -> None:
-    cases = _cases(rng, 22)
-    loader = _loader(parts, cases, 8, True)
-    epochs = [_epoch(loader, cases) for _ in range(4)]
+    cases = _cases(rng, 13)
+    loader = _loader(parts, cases, 5, True)
+    epochs = [_epoch(loader, cases) for _ in range(3)]
     for number, epoch in enumerate(epochs, 1):
         numbers = sorted(seen.number for seen in epoch)
-        require(numbers == list(range(22)), "an epoch did not hold those scenes.")
+        require(numbers == list(range(13)), "an epoch did not hold those scenes.")
         _require_boxes(epoch, f"training epoch {number}")
-    firsts = {frozenset(seen.number for seen in epoch[:8]) for epoch in epochs}
-    require(len(firsts) > 1, "four epochs began with the same batch.")
-    mirrored = [frozenset(seen.number for seen in epoch if seen.is_mirrored) for epoch in epochs]
-    share = sum(map(len, mirrored)) / (4 * 22)
-    require(0.24 < share < 0.76, f"{share:.0%} of the training images were mirrored.")
-    require(len(set(mirrored)) > 1, "four epochs mirrored the same scenes.")
+    firsts = {frozenset(seen.number for seen in epoch[:5]) for epoch in epochs}
+    require(len(firsts) > 1, "three epochs began with the same batch.")
+    _require_a_fair_coin(parts)
+    mirrored = {frozenset(seen.number for seen in epoch if seen.is_mirrored) for epoch in epochs}
+    require(len(mirrored) > 1, "three epochs mirrored the same scenes.")
 
 
 @promise(
-    "A box's scores depend on what lies inside it, and not on the rest of its image or its batch."
+    "A box's scores depend on what lies inside it, and not on the rest of its image, the rest of "
+    "its batch, or the amount of padding."
 )
 def _scores_are_the_boxs_own(parts: Any, rng: Random) -> None:
     model = parts.BoxClassifier().eval()
@@ -277,22 +311,24 @@ def _scores_are_the_boxs_own(parts: Any, rng: Random) -> None:
     @torch.no_grad()
     def scores(images: torch.Tensor, boxes: list[list[int]]) -> torch.Tensor:
         height, width = images.shape[2:]
-        return model(images, torch.tensor(boxes) / torch.tensor([1, *[width, height] * 2]))[0]
+        return model(images, torch.tensor(boxes) / torch.tensor([1, *[width, height] * 2]))[-1]
 
-    image, others = torch.rand(1, 1, 32, 64, generator=noise), torch.rand(3, 1, 64, 64)
+    image = torch.rand(1, 1, 32, 64, generator=noise)
     left, top = rng.randint(36, 44), rng.randint(4, 10)
     box = [left, top, left + 14, top + 16]
     alone = scores(image, [[0, *box]])
     # With a margin, since a crop may blend in the pixels next to its box.
     around = (0, slice(top - 2, top + 18), slice(left - 2, left + 16))
-    others[2][around] = image[0][around]
-    gap = float((scores(others, [[2, *box], [0, 3, 5, 20, 30]]) - alone).abs().max())
-    require(gap < 1e-4, f"a score moved by {gap:.2g} when only things outside the box changed.")
-    for half in (slice(top, top + 8), slice(top + 8, top + 16)):
+    for size in ((64, 64), (72, 96)):
+        others = torch.rand(3, 1, *size, generator=noise)
+        others[2][around] = image[0][around]
+        gap = float((scores(others, [[0, 3, 5, 20, 30], [2, *box]]) - alone).abs().max())
+        require(gap < 1e-4, f"a score moved by {gap:.2g} when only things outside the box changed.")
+    for y, x in product((top, top + 8), (left, left + 7)):
         changed = image.clone()
-        changed[0, 0, half, left : left + 14] = 0
+        changed[0, 0, y + 1 : y + 7, x + 1 : x + 6] = 0
         is_same = F.l1_loss(scores(changed, [[0, *box]]), alone) < 1e-6
-        require(not is_same, "blanking half of a box changed none of its scores.")
+        require(not is_same, "blanking a part of a box changed none of its scores.")
 
 
 LOW_ACCURACY = Symptom(
@@ -320,7 +356,7 @@ differing = (app != catalogue).float().mean().item()
 print(f"they disagree on {differing:.0%} of {len(app)} boxes")
 """,
     figure="differing",
-    words="The app and the catalogue job disagreed on about {faulty:.0%} of the boxes.",
+    words="The app and the catalogue job disagreed on {faulty:.0%} of the boxes.",
 )
 EARLY_PEAK = Symptom(
     report="Early stopping always picks the first epoch. We have tried more data and a smaller "
@@ -337,6 +373,21 @@ for epoch in range(1, 4):
     healthy=0.75,
     words="After three epochs, validation accuracy was {faulty:.0%}, against {healthy:.0%}.",
 )
+BETTER_ON_UNSEEN = Symptom(
+    report="The model does far better on the validation batches than on the batches that it was "
+    "trained on. It has no dropout, and we expected the two to be close.",
+    cell="""
+torch.manual_seed(0)
+loader = make_loader(train_scenes, 16, training=True)
+model = train(BoxClassifier(), loader, epochs=3)
+accuracy = evaluate(model, loader)
+unseen = evaluate(model, make_loader(valid_scenes, 32, training=False))
+print(f"training accuracy: {accuracy:.0%}, validation accuracy: {unseen:.0%}")
+""",
+    figure="accuracy",
+    healthy=0.78,
+    words="Training accuracy was {faulty:.0%}, against {healthy:.0%}.",
+)
 FEW_BOXES = Symptom(
     report="The training log counts the boxes that the loss was taken over. Stray clicks aside, "
     "it should match the annotations. It is far lower, and never the same twice.",
@@ -351,7 +402,7 @@ share = counted / annotated
 """,
     figure="share",
     healthy=1,
-    words="An epoch trained on about {faulty:.0%} of the boxes.",
+    words="The third epoch trained on {faulty:.0%} of the boxes.",
 )
 
 FAULTS = [
@@ -361,7 +412,7 @@ FAULTS = [
         lesson="12",
         edit={"width - boxes[:, [2, 0]]": "width - boxes[:, [0, 2]]"},
         symptom=FEW_BOXES,
-        shows=0.5,
+        shows=0.47,
         experiment="Count the boxes with `training=False` too. Then load one scene ten times in "
         "training, and look at its image beside its boxes.",
         stage="The boxes are gone before the collator. Print them after each step of the dataset.",
@@ -377,7 +428,7 @@ FAULTS = [
         lesson="01",
         edit={"boxes = boxes * scale": "boxes *= scale"},
         symptom=EARLY_PEAK,
-        shows=0.2,
+        shows=0.25,
         experiment="Leave the model as it is after one epoch, and evaluate it three times with "
         "the same loader.",
         stage="Read one sample of the dataset three times. Does reading leave it as it was?",
@@ -404,20 +455,22 @@ FAULTS = [
         source="https://github.com/albumentations-team/albumentations/issues/1999",
     ),
     Fault(
-        name="always-mirrored",
-        kind="randomness",
-        lesson="01",
-        edit={"if self.flip and torch.rand(1) < 0.5:": "if self.flip:"},
-        symptom=LOW_ACCURACY,
-        shows=0.52,
-        experiment="Work out the accuracy for each class. Then look at the worst classes in a "
-        "few training batches, and in a few validation batches.",
-        stage="The boxes fit their images. What does the dataset do only in training, and how "
-        "often?",
-        cause="Every training image was mirrored, and no validation image was.",
-        cost="Nearly all of Fashion-MNIST's shoes point left, and the model saw them pointing "
-        "right. Classes that are symmetrical hide it.",
-        source="https://github.com/tom-roddick/mono-semantic-maps/issues/6",
+        name="mirrored-on-the-wrong-axis",
+        kind="types",
+        lesson="12",
+        edit={"image.flip(-1)": "torch.fliplr(image)"},
+        symptom=BETTER_ON_UNSEEN,
+        shows=0.37,
+        experiment="Score the training scenes through a loader with `training=False`. Then load "
+        "one scene ten times in training, and draw its boxes on its image.",
+        stage="The boxes are where they should be. Follow the image through the dataset, with its "
+        "shape at each step.",
+        cause="`fliplr` reverses axis 1. That is the width of an `[H, W]` or `[H, W, C]` image, "
+        "but the height of this `[C, H, W]` one. The image was turned upside down, and its boxes "
+        "were mirrored left to right.",
+        cost="In half of the training scenes, the boxes hold another object or none. The other "
+        "half still teaches the model, so validation looks passable.",
+        source="https://github.com/harvard-edge/cs249r_book/pull/1113",
     ),
     Fault(
         name="numbered-without-the-empty",
@@ -425,7 +478,7 @@ FAULTS = [
         lesson="12",
         edit={"enumerate(samples):": 'enumerate(s for s in samples if len(s["boxes"])):'},
         symptom=SERVED_DIFFERENTLY,
-        shows=0.67,
+        shows=0.69,
         experiment="Find the smallest batch in which a box changes its name. What is special "
         "about the other scene?",
         stage="Each sample is right. Print that batch's `rois`, and say what each column means.",
@@ -441,7 +494,7 @@ FAULTS = [
         lesson="12",
         edit={"images.shape[-2:]": 'sample["image"].shape[-2:]'},
         symptom=SERVED_DIFFERENTLY,
-        shows=0.4,
+        shows=0.44,
         experiment="Draw a flat scene's boxes on its place in `images`, alone and then in a batch "
         "with a tall scene.",
         stage="Each sample is right. What does a 1.0 in `rois` mean to the code that writes it, "
@@ -458,7 +511,7 @@ FAULTS = [
         lesson="12",
         edit={"torch.stack([xs, ys], dim=-1)": "torch.stack([ys, xs], dim=-1)"},
         symptom=LOW_ACCURACY,
-        shows=0.25,
+        shows=0.23,
         experiment="Make a scene with one object, far to the right. Does blanking that object "
         "change its scores?",
         stage="The batches are right. Look at the crops that the model cuts from them.",

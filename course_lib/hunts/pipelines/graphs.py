@@ -2,6 +2,7 @@
 
 from collections import Counter
 from itertools import combinations
+from operator import sub
 from random import Random
 from typing import Any
 
@@ -62,7 +63,7 @@ def score(model, loader):
 """
 
 CODE = """
-WIDTH, DROPOUT = 32, 0.1
+WIDTH, DROPOUT = 32, 0.05
 
 
 def to_tensors(graph):
@@ -102,20 +103,21 @@ class MessagePassing(nn.Module):
         super().__init__()
         self.node, self.edge = nn.Linear(WIDTH, WIDTH), nn.Linear(2, WIDTH)
         self.update = nn.Sequential(nn.Linear(2 * WIDTH, WIDTH), nn.LayerNorm(WIDTH), nn.ReLU())
+        self.dropout = nn.Dropout(DROPOUT)
 
     def forward(self, h, edge_index, edge_attr):
         source, target = edge_index
         messages = self.node(h)[source] * self.edge(edge_attr)
         degree = target.bincount(minlength=len(h)).clamp(min=1)
         around = scatter_sum(messages, target, len(h)) / degree[:, None]
-        return self.update(torch.cat([h, around], dim=1))
+        return self.dropout(self.update(torch.cat([h, around], dim=1)))
 
 
 class GraphNet(nn.Module):
     def __init__(self):
         super().__init__()
         self.embed = nn.Linear(1, WIDTH)
-        self.layers = nn.ModuleList([MessagePassing(), MessagePassing()])
+        self.layers = nn.ModuleList(MessagePassing() for _ in range(2))
         self.gate, self.head = nn.Linear(WIDTH, 1), nn.Linear(WIDTH, 4)
 
     def forward(self, batch):
@@ -124,7 +126,7 @@ class GraphNet(nn.Module):
             h = layer(h, batch["edge_index"], batch["edge_attr"])
         weights = self.gate(h).sigmoid()
         pooled = scatter_sum(weights * h, index, size) / scatter_sum(weights, index, size)
-        return self.head(F.dropout(pooled, DROPOUT, self.training))
+        return self.head(pooled)
 """
 
 Graph = dict[str, Any]
@@ -133,11 +135,11 @@ Graph = dict[str, Any]
 def _graphs(rng: Random, count: int) -> list[Graph]:
     """One is a single node, and one has nodes but no links. In the rest, the last node has none.
 
-    No two nodes are equally bright, so a node is known in a batch by its brightness.
+    No two nodes are equally bright, so a node is known in a batch by its brightness. One is black.
     """
     sizes = [rng.randint(5, 9) for _ in range(count)]
     sizes[1] = 1
-    shades = iter(rng.sample(range(1, 256), sum(sizes)))
+    shades = iter([0, *rng.sample(range(1, 256), sum(sizes) - 1)])
     graphs = []
     for number, size in enumerate(sizes):
         pairs = [] if number in (1, 3) else rng.sample([*combinations(range(size - 1), 2)], size)
@@ -152,6 +154,17 @@ def _graphs(rng: Random, count: int) -> list[Graph]:
     return graphs
 
 
+def _chain(size: int) -> Graph:
+    """Its links run from the higher number to the lower, and its first node has none."""
+    steps = torch.arange(size).float()
+    return {
+        "brightness": (2 * steps + 1) / 1024,
+        "positions": torch.stack([steps % 7, steps // 7], dim=1),
+        "links": [[node, node - 1] for node in range(2, size)],
+        "turns": 3,
+    }
+
+
 def _nodes(loader: Any) -> list[tuple[list[float], int]]:
     """Each graph's nodes, and its label."""
     return [
@@ -162,9 +175,9 @@ def _nodes(loader: Any) -> list[tuple[list[float], int]]:
 
 
 def _wanted_edges(graph: Graph) -> list[tuple[float, ...]]:
-    shades, places = graph["brightness"].tolist(), graph["positions"]
+    shades, places = graph["brightness"].tolist(), graph["positions"].tolist()
     ends = [pair for a, b in graph["links"] for pair in ((a, b), (b, a))]
-    return [(shades[a], shades[b], *(places[b] - places[a]).tolist()) for a, b in ends]
+    return [(shades[a], shades[b], *map(sub, places[b], places[a])) for a, b in ends]
 
 
 def _edges(batch: Any) -> list[tuple[float, ...]]:
@@ -193,7 +206,9 @@ def _scores(parts: Any, model: Any, graphs: list[Graph], batch_size: int) -> tor
     "epoch. Otherwise they come in order."
 )
 def _every_graph_once(parts: Any, rng: Random) -> None:
-    graphs = _graphs(rng, 13)
+    # One graph comes twice, and no graph has 0 turns.
+    graphs = [graph | {"turns": graph["turns"] or 2} for graph in _graphs(rng, 11)]
+    graphs += [_chain(300), graphs[0]]
     wanted = [(sorted(graph["brightness"].tolist()), graph["turns"]) for graph in graphs]
     for training in (False, True):
         loader = parts.make_loader(graphs, 5, training)
@@ -213,7 +228,9 @@ def _every_graph_once(parts: Any, rng: Random) -> None:
     "there are no others. An edge's `edge_attr` is its target's position minus its source's."
 )
 def _links_become_edges(parts: Any, rng: Random) -> None:
-    graphs = _graphs(rng, 13)
+    graphs = _graphs(rng, 10)
+    graphs.insert(6, _chain(130))
+    graphs.append(graphs.pop(3))  # The last batch has no links at all.
     wanted = Counter(edge for graph in graphs for edge in _wanted_edges(graph))
     for training in (False, True):
         loader = parts.make_loader(graphs, 5, training)
@@ -224,10 +241,7 @@ def _links_become_edges(parts: Any, rng: Random) -> None:
             require(got == wanted, f"{total // 2} links became {got.total()} edges.")
 
 
-@promise(
-    "Any graph with a node gets finite scores and finite gradients. The scores depend on its "
-    "nodes and on its edges."
-)
+@promise("Any graph with a node gets finite scores and finite gradients.")
 def _scores_are_finite(parts: Any, rng: Random) -> None:
     graphs, model = _graphs(rng, 6), parts.GraphNet().eval()
     (batch,) = parts.make_loader(graphs, 6, False)
@@ -237,21 +251,19 @@ def _scores_are_finite(parts: Any, rng: Random) -> None:
     scores.square().sum().backward()
     gradients = [weight.grad for weight in model.parameters() if weight.grad is not None]
     require(all(g.isfinite().all() for g in gradients), "a gradient was not finite.")
-    darker = _scores(parts, model, [g | {"brightness": g["brightness"] / 4} for g in graphs], 6)
-    require((darker != scores).any(dim=1).all(), "a graph's scores ignored its brightness.")
-    turned = _scores(parts, model, [g | {"positions": -g["positions"]} for g in graphs], 6)
-    require((turned - scores).abs().max() > 1e-5, "turning the graphs round changed no score.")
 
 
 @promise("Dropout varies the scores in training mode. In evaluation mode they never vary.")
 def _dropout_only_in_training(parts: Any, rng: Random) -> None:
-    graphs, model = _graphs(rng, 12), parts.GraphNet()
+    (batch,), model = parts.make_loader(_graphs(rng, 8), 8, False), parts.GraphNet()
     for training in (False, True):
-        first, second = (_scores(parts, model.train(training), graphs, 12) for _ in range(2))
+        with torch.no_grad():
+            first, second = model.train(training)(batch), model(batch)
         gap = float((first - second).abs().max())
         if training:
             require(gap > 1e-5, "two passes in training mode gave the same scores.")
         else:
+            gap = max(gap, float((first - model(batch).detach()).abs().max()))
             require(gap < 1e-5, f"a score moved by {gap:.2g} between two evaluations.")
 
 
@@ -260,17 +272,54 @@ def _dropout_only_in_training(parts: Any, rng: Random) -> None:
     "and links are listed."
 )
 def _scores_are_the_graphs_own(parts: Any, rng: Random) -> None:
-    graphs, model = _graphs(rng, 8), parts.GraphNet().eval()
-    together = _scores(parts, model, graphs, 8)
+    graphs, model = _graphs(rng, 6), parts.GraphNet().eval()
+    together = _scores(parts, model, graphs, 6)
     gap = float((_scores(parts, model, graphs, 1) - together).abs().max())
-    require(gap < 1e-4, f"a score moved by {gap:.2g} between a batch of 8 and a batch of 1.")
+    require(gap < 1e-4, f"a score moved by {gap:.2g} between a batch of 6 and a batch of 1.")
     renumbered = [_renumbered(graph, rng) for graph in graphs]
-    gap = float((_scores(parts, model, renumbered, 8) - together).abs().max())
+    gap = float((_scores(parts, model, renumbered, 6) - together).abs().max())
     require(gap < 1e-4, f"a score moved by {gap:.2g} when the graphs were listed in another order.")
 
 
+def _weights_behind(scores: torch.Tensor) -> set[int]:
+    """The ids of the tensors that `backward` would give a gradient."""
+    steps: list[Any] = [scores.grad_fn]
+    seen = set()
+    while steps:
+        if (step := steps.pop()) is not None and step not in seen:
+            seen.add(step)
+            steps += [earlier for earlier, _ in step.next_functions]
+    return {id(step.variable) for step in seen if hasattr(step, "variable")}
+
+
+@promise(
+    "A graph's scores depend on each of its nodes, and on the directions of its edges. Every "
+    "weight that goes into them is among the model's `parameters()`, so that it is trained."
+)
+def _everything_counts(parts: Any, rng: Random) -> None:
+    star = {
+        "brightness": torch.tensor(rng.sample(range(2, 7), 5)) / 6,
+        "positions": torch.tensor([[1.0, 1], [0, 1], [1, 0], [1, 3], [3, 2]]),
+        "links": [[0, leaf] for leaf in range(1, 5)],
+        "turns": 0,
+    }
+    unlinked = _graphs(rng, 4)[3]
+    # A small step, or a model that reads one node only might turn to the changed one.
+    pairs = [(star, star | {"brightness": star["brightness"] - step}) for step in torch.eye(5) / 64]
+    pairs.append((unlinked, unlinked | {"brightness": unlinked["brightness"] / 4}))
+    pairs.append((star, star | {"positions": -star["positions"]}))
+    (batch,) = parts.make_loader([graph for pair in pairs for graph in pair], 14, False)
+    model = parts.GraphNet().eval()
+    scores = model(batch)
+    *darkened, turned = (scores[::2] - scores[1::2]).abs().amax(dim=1).tolist()
+    require(min(darkened) > 1e-6, "darkening a node changed none of its graph's scores.")
+    require(turned > 1e-6, "turning a graph round changed none of its scores.")
+    strays = _weights_behind(scores) - {id(weight) for weight in model.parameters()}
+    require(not strays, "some weights were missing from `parameters()`.")
+
+
 LOW_ACCURACY = Symptom(
-    report="A network of this size should tell which way up a shoe is about 80% of the time. "
+    report="A network of this size should tell which way up a shoe is 75% to 80% of the time. "
     "Ours is far behind.",
     cell="""
 torch.manual_seed(0)
@@ -280,7 +329,7 @@ accuracy = (guesses == torch.tensor([graph["turns"] for graph in valid_graphs]))
 print(f"validation accuracy: {accuracy:.0%}")
 """,
     figure="accuracy",
-    healthy=0.8,
+    healthy=0.76,
     words="Validation accuracy was {faulty:.0%}, against {healthy:.0%}.",
 )
 SERVED_DIFFERENTLY = Symptom(
@@ -295,21 +344,21 @@ flagged = ((served - audited).abs().amax(-1) > 0.001).float().mean().item()
 print(f"the audit flags {flagged:.0%} of {len(valid_graphs)} graphs")
 """,
     figure="flagged",
-    words="The audit flagged about {faulty:.0%} of the graphs.",
+    words="The audit flagged {faulty:.0%} of the graphs.",
 )
 NAN_LOSS = Symptom(
-    report="The validation loss is `nan` after one epoch. A lower learning rate does not help, and "
-    "the data has no `nan` in it.",
+    report="The validation loss is `nan`. A lower learning rate does not help, and the data "
+    "has no `nan` in it.",
     cell="""
 torch.manual_seed(0)
-model = train(GraphNet(), make_loader(train_graphs, 32, training=True), epochs=1)
+model = train(GraphNet(), make_loader(train_graphs, 32, training=True), epochs=4)
 scores = score(model, make_loader(valid_graphs, 32, training=False))
 loss = F.cross_entropy(scores, torch.tensor([graph["turns"] for graph in valid_graphs])).item()
 print(f"validation loss: {loss:.2f}")
 """,
     figure="loss",
-    healthy=1.4,
-    words="The validation loss was {faulty}, against about {healthy}.",
+    healthy=0.9,
+    words="The validation loss was {faulty}, against {healthy}.",
 )
 LATE_CRASH = Symptom(
     report="Our smoke test trains for one epoch, and passes. The real run stops in the model, with "
@@ -363,7 +412,7 @@ FAULTS = [
             "torch.cat([steps, -steps])": "torch.stack([steps, -steps], dim=1).reshape(-1, 2)",
         },
         symptom=LOW_ACCURACY,
-        shows=0.36,
+        shows=0.42,
         experiment="Make a graph of three nodes and two links, and work out its batch on paper.",
         stage="One graph alone shows it. Print each of its edges beside that edge's `edge_attr`.",
         cause="The edges came as all the links and then all their reverses. The attributes came in "
@@ -377,7 +426,7 @@ FAULTS = [
         lesson="13",
         edit={"sums.index_add_(0, index, values)": "sums[index] += values"},
         symptom=LOW_ACCURACY,
-        shows=0.39,
+        shows=0.4,
         experiment="List one graph's nodes or links in another order, and score it again.",
         stage="The batches are right. Try each step of the model on numbers that you can add in "
         "your head.",
@@ -421,19 +470,24 @@ FAULTS = [
         source="https://github.com/danielegrattarola/spektral/issues/302",
     ),
     Fault(
-        name="dropout-always-on",
+        name="layers-in-a-list",
         kind="randomness",
-        lesson="07",
-        edit={"F.dropout(pooled, DROPOUT, self.training)": "F.dropout(pooled, p=DROPOUT)"},
+        lesson="16",
+        edit={
+            "nn.ModuleList(MessagePassing() for _ in range(2))": (
+                "[MessagePassing() for _ in range(2)]"
+            )
+        },
         symptom=SERVED_DIFFERENTLY,
-        shows=0.99,
+        shows=1.0,
         experiment="Before you blame the batch size, score the same batch twice.",
-        stage="The batches are the same each time. What in the model draws random numbers?",
-        cause="`F.dropout` is on unless it is told otherwise. Unlike `nn.Dropout`, it knows "
-        "nothing of `model.eval()`.",
+        stage="The batches are the same each time. After `model.eval()`, which mode is each part "
+        "of the model in?",
+        cause="The layers were kept in a plain list, where a module does not look for its parts. "
+        "`model.eval()` never reached their dropout, and the optimizer never got their weights.",
         cost="Every prediction is noisy, and it looks like a fault in batching, because any two "
-        "runs differ.",
-        source="https://github.com/deepchem/deepchem/issues/5092",
+        "runs differ. The layers keep their random weights, and are missing from a checkpoint.",
+        source="https://github.com/namisan/mt-dnn/issues/45",
     ),
 ]
 
@@ -450,10 +504,11 @@ PIPELINE = Pipeline(
         _scores_are_finite,
         _dropout_only_in_training,
         _scores_are_the_graphs_own,
+        _everything_counts,
     ],
     faults=FAULTS,
     pairs=[
-        ("offset-not-summed", "dropout-always-on"),
+        ("offset-not-summed", "layers-in-a-list"),
         ("softmax-over-the-batch", "attributes-in-pairs"),
     ],
 )

@@ -1,5 +1,6 @@
 """Speech recognition, with a strided front end, the CTC loss and greedy decoding."""
 
+from collections import Counter
 from random import Random
 from typing import Any
 
@@ -157,23 +158,42 @@ def _scores(model: Any, batch: Any) -> list[torch.Tensor]:
     return [row[:length] for row, length in zip(scores, lengths)]
 
 
+def _with_a_quiet_end(clip: Clip, rises: bool) -> Clip:
+    audio = clip["audio"].clone()
+    audio[slice(6 * HOP) if rises else slice(-6 * HOP, None)] *= 0.01
+    return clip | {"audio": audio}
+
+
+def _rises(values: torch.Tensor, span: int) -> bool:
+    return bool(values[:span].mean() < values[-span:].mean())
+
+
 class _StandIn(torch.nn.Module):
-    """Stands in for a trained model. It spells each clip's text, and a letter in the padding."""
+    """Stands in for a trained model. It spells each clip's text, and a letter in the padding.
+
+    It knows a clip by its length and by which of its ends is quiet. It is very sure of itself, and
+    its scores are log-probabilities, which serve as logits too.
+    """
 
     def __init__(self, clips: list[Clip]) -> None:
         super().__init__()
+        self.confidence = torch.nn.Parameter(torch.tensor(40.0), requires_grad=False)
+        self.batch_sizes: list[int] = []
         self.picks = {}
         for clip in clips:
-            count = (_frames(clip) + 1) // 2
-            picks = [pick for letter in _ids(clip) for pick in (BLANK, letter)][1:]
+            picks: list[int] = []
+            for place, letter in enumerate(_ids(clip)):
+                picks += [BLANK, letter] if place % 2 or picks[-1:] == [letter] else [letter]
             # The first letter is drawn out, so that the last one falls on the last real frame.
-            self.picks[_frames(clip)] = picks[:1] * (count - len(picks)) + picks
+            drawn_out = (picks[:1] or [BLANK]) * ((_frames(clip) + 1) // 2 - len(picks))
+            self.picks[_frames(clip), _rises(clip["audio"].abs(), 3 * HOP)] = drawn_out + picks
 
     def forward(self, features: torch.Tensor, lengths: torch.Tensor) -> Any:
-        rows = [self.picks[length] for length in lengths.tolist()]
+        self.batch_sizes.append(len(features))
+        rows = [self.picks[n, _rises(row[:n], 3)] for row, n in zip(features, lengths.tolist())]
         width = (features.shape[1] + 1) // 2
         padded = [row + [(row[-1] + 1) % BLANK] * (width - len(row)) for row in rows]
-        scores = 9.0 * F.one_hot(torch.tensor(padded), BLANK + 1)
+        scores = self.confidence * F.one_hot(torch.tensor(padded), BLANK + 1)
         return scores.log_softmax(dim=-1), (lengths + 1) // 2
 
 
@@ -182,7 +202,8 @@ class _StandIn(torch.nn.Module):
     "training, every epoch mixes the clips anew."
 )
 def _every_clip_once(parts: Any, rng: Random) -> None:
-    clips = _clips(rng, 13)
+    clips = _clips(rng, 12)
+    clips.append(clips[0])
     for training in (False, True):
         loader = parts.make_loader(clips, 5, training)
         sizes = [len(batch["features"]) for batch in loader]
@@ -196,7 +217,8 @@ def _every_clip_once(parts: Any, rng: Random) -> None:
     "together, the numbers in those frames have a mean of 0 and a standard deviation of 1."
 )
 def _clips_arrive_whole(parts: Any, rng: Random) -> None:
-    clips = _clips(rng, 9)
+    clips = _clips(rng, 8)
+    clips.append({"audio": clips[0]["audio"].repeat(25), "text": "seventeen" * 8})
     for training in (False, True):
         batches = list(parts.make_loader(clips, 5, training))
         rows = [row for batch in batches for row in _rows(batch)]
@@ -210,51 +232,85 @@ def _clips_arrive_whole(parts: Any, rng: Random) -> None:
 
 
 @promise(
-    "A clip gets half as many output frames as it has frames, rounded up. Its scores depend on "
-    "its sound, and on nothing else in its batch."
+    "A clip gets half as many output frames as it has frames, rounded up. In training as in "
+    "evaluation, its scores depend on its sound, and not on the rest of its batch or the amount of "
+    "padding. The model takes a batch as a whole, not a row at a time."
 )
 def _scores_are_the_clips_own(parts: Any, rng: Random) -> None:
-    clips, model = _clips(rng, 6), parts.Recogniser().eval().requires_grad_(False)
-    (batch,), alone = parts.make_loader(clips, 6, False), _alone(parts, clips)
-    for length, scores in zip(batch["lengths"].tolist(), _scores(model, batch)):
-        (own,) = _scores(model, alone[length])
-        for count in (len(scores), len(own)):
-            require(count == (length + 1) // 2, f"{length} frames gave {count} output frames.")
-        gap = float((scores - own).abs().max())
-        require(gap < 1e-3, f"a score moved by {gap:.2g} between a batch of 6 and a batch of 1.")
+    clips, model = _clips(rng, 4), parts.Recogniser().eval().requires_grad_(False)
+    (batch,), alone = parts.make_loader(clips, 4, False), _alone(parts, clips)
+    lengths = batch["lengths"].tolist()
+    own = {length: _scores(model, alone[length])[0] for length in lengths}
+    for training in (False, True):
+        for length, scores in zip(lengths, _scores(model.train(training), batch)):
+            for count in (len(scores), len(own[length])):
+                require(count == (length + 1) // 2, f"{length} frames gave {count} output frames.")
+            gap = float((scores - own[length]).abs().max())
+            seen = f"a score moved by {gap:.2g} between a batch of 4 and a batch of 1"
+            require(gap < 1e-3, f"{seen} in training mode." if training else f"{seen}.")
+    model.eval()
+    shortest = min(lengths)
+    row = batch["features"][lengths.index(shortest)]
+    own_scores = _scores(model, alone[shortest])[0]
+    # More padding is more of the loader's own, whatever its value is.
+    for frames in (row[:shortest], torch.cat([row, row[-1:].expand(400, -1)])):
+        (scores,) = _scores(model, {"features": frames[None], "lengths": torch.tensor([shortest])})
+        gap = float((scores - own_scores).abs().max())
+        require(gap < 1e-3, f"a score moved by {gap:.2g} when only the amount of padding changed.")
+    (count,) = map(len, _scores(model, {"features": frames[None], "lengths": torch.tensor([400])}))
+    require(count == 200, f"400 frames gave {count} output frames.")
     (backwards,) = parts.make_loader([clips[0] | {"audio": clips[0]["audio"].flip(0)}], 1, False)
-    is_same = torch.equal(_scores(model, backwards)[0], _scores(model, alone[_frames(clips[0])])[0])
+    is_same = torch.equal(_scores(model, backwards)[0], own_scores)
     require(not is_same, "a clip played backwards got the same scores.")
+    calls: Counter[torch.nn.Module] = Counter()
+    for layer in model.children():
+        layer.register_forward_pre_hook(lambda layer, _: calls.update([layer]))
+    _scores(model, batch)
+    require(min(calls.values(), default=0) < 4, "every layer ran 4 times for one batch of 4.")
 
 
 @promise(
     "A clip's loss is minus the log of the chance that its real output frames spell its text, by "
     "CTC's rules, divided by its number of letters. The chances are the softmax of the scores. A "
-    "batch's loss is the mean over its clips."
+    "batch's loss is the mean over its clips, from one call of the model."
 )
 def _loss_is_ctc(parts: Any, rng: Random) -> None:
-    model = parts.Recogniser().eval().requires_grad_(False)
-    (batch,) = parts.make_loader(_clips(rng, 6), 6, False)
-    losses = [
-        F.ctc_loss(scores.log_softmax(-1), torch.tensor(ids), (len(scores),), (len(ids),), BLANK)
-        for scores, (_, ids) in zip(_scores(model, batch), _rows(batch))
-    ]
-    wanted, got = float(torch.stack(losses).mean()), float(parts.compute_loss(model, batch))
-    require(abs(got - wanted) < 1e-4 * wanted, f"a loss of {wanted:.3f} was given as {got:.3f}.")
+    clips = [_with_a_quiet_end(clip, True) for clip in _clips(rng, 5)]
+    (batch,) = parts.make_loader(clips, 5, False)
+    sure_and_wrong = _StandIn([clip | {"text": "two"} for clip in clips])
+    for model in (parts.Recogniser().eval().requires_grad_(False), sure_and_wrong):
+        losses = [
+            F.ctc_loss(row.log_softmax(-1), torch.tensor(ids), (len(row),), (len(ids),), BLANK)
+            for row, (_, ids) in zip(_scores(model, batch), _rows(batch))
+        ]
+        sure_and_wrong.batch_sizes.clear()
+        wanted, got = float(torch.stack(losses).mean()), float(parts.compute_loss(model, batch))
+        require(abs(got - wanted) < 1e-4 * wanted, f"a loss of {wanted:.3f} came as {got:.3f}.")
+    sizes = sure_and_wrong.batch_sizes
+    require(sizes == [5], f"a batch of 5 reached the model in batches of {sizes}.")
 
 
 @promise(
-    "With any model, `transcribe` gives a text for each clip, in the order of the clips. It is "
-    "what the best-scoring ids of the real output frames spell, by CTC's rules: a run of one id "
-    "counts once, and then the blanks are dropped."
+    "`transcribe` runs any model on batches of `batch_size`, and gives a text for each clip, in "
+    "the order of the clips. It is what the best-scoring ids of the real output frames spell, by "
+    "CTC's rules: a run of one id counts once, and then the blanks are dropped."
 )
 def _texts_are_in_order(parts: Any, rng: Random) -> None:
-    clips = _clips(rng, 11)
+    clips = [_with_a_quiet_end(clip, True) for clip in _clips(rng, 6)]
+    # Ties: equally many frames, once with the shorter waveform first and once with the longer.
+    ties = [(0, 71, 5, "noon"), (1, 71, 90, "six"), (4, 72, 90, "eve"), (5, 72, 5, "")]
+    for place, frames, extra, text in ties:
+        audio = clips[-1]["audio"][6 * HOP :].repeat(8)[: (frames - 1) * HOP + extra]
+        clips.insert(place, _with_a_quiet_end({"audio": audio, "text": text}, extra == 5))
+    clips.append(clips[-1])
+    model = _StandIn(clips)
     mislabelled = [clip | {"text": "one"} for clip in clips]  # so that only the model knows
-    got = list(parts.transcribe(_StandIn(clips), mislabelled, 4))
+    got = list(parts.transcribe(model, mislabelled, 4))
     require(len(got) == 11, f"11 clips got {len(got)} texts.")
     differing = sum(text != clip["text"] for text, clip in zip(got, clips))
     require(not differing, f"{differing} of 11 clips got another text than the model spelt.")
+    sizes = model.batch_sizes
+    require(sorted(sizes) == [3, 4, 4], f"11 clips at batch size 4 reached the model as {sizes}.")
 
 
 MISSPELT = Symptom(
@@ -269,7 +325,7 @@ wrong = sum(text != clip["text"] for text, clip in zip(texts, all_clips))
 print(f"{wrong} of {len(all_clips)} clips are transcribed wrongly")
 """,
     figure="wrong",
-    words="About {faulty} of the 28 clips were transcribed wrongly.",
+    words="It transcribed {faulty} clips wrongly, out of 28.",
 )
 SERVED_DIFFERENTLY = Symptom(
     report="The phone line transcribes one clip at a time, and the archive job takes them all at "
@@ -284,7 +340,7 @@ disagreements = sum(one != other for one, other in zip(live, archive))
 print(f"they disagree on {disagreements} of {len(all_clips)} clips")
 """,
     figure="disagreements",
-    words="The phone line and the archive job disagreed on about {faulty} of the 28 clips.",
+    words="The phone line and the archive job disagreed on {faulty} clips, out of 28.",
 )
 RELEASE_TEST_FAILS = Symptom(
     report="Before each release, a quick test with untrained weights makes sure that batching "
@@ -298,7 +354,7 @@ for model in [Recogniser() for _ in range(5)]:
 print(f"batching changed {changed} of {5 * len(all_clips)} transcripts")
 """,
     figure="changed",
-    words="Batching changed about {faulty} of the 140 transcripts.",
+    words="Batching changed {faulty} of the 140 transcripts.",
 )
 LOSS_TOO_GOOD = Symptom(
     report="A model like ours should start with a loss of about 10. Before any training, ours is "
@@ -310,26 +366,33 @@ loss = torch.stack([compute_loss(Recogniser(), batch) for _ in range(10)]).mean(
 print(f"mean loss of ten untrained models: {loss:.1f}")
 """,
     figure="loss",
-    healthy=10,
-    words="An untrained model's loss was about {faulty}, against {healthy}.",
+    healthy=10.1,
+    words="An untrained model's loss was {faulty}, against {healthy}.",
 )
 
 FAULTS = [
     Fault(
-        name="blanks-dropped-first",
-        kind="special-tokens",
-        lesson="13",
-        edit={"groupby(ids) if i != BLANK)": "groupby(i for i in ids if i != BLANK))"},
-        symptom=MISSPELT,
-        shows=8,
-        experiment="Print the wrong transcripts beside the right ones, and the final loss. What "
-        "do those words have in common?",
-        stage="Print the best id in each frame for one of those words, and read it by hand.",
-        cause="The blanks were dropped before the repeats were merged. A blank is all that keeps "
-        "the two halves of a double letter apart.",
-        cost='No double letter can ever be written: "three" and the seven teens lose an "e". The '
-        "loss is as low as ever, so more training does not help.",
-        source="https://github.com/mozilla/DeepSpeech/issues/53",
+        name="normalised-over-time",
+        kind="mask",
+        lesson="12",
+        edit={
+            "        self.head = nn.Sequential(nn.LayerNorm(96), ": (
+                "        self.norm = nn.GroupNorm(32, 96)\n        self.head = nn.Sequential("
+            ),
+            "self.subsample(features.transpose(1, 2))": (
+                "self.norm(self.subsample(features.transpose(1, 2)))"
+            ),
+        },
+        symptom=RELEASE_TEST_FAILS,
+        shows=101,
+        experiment="Score one short clip alone. Then add frames of padding to it by hand, and "
+        "leave its length as it is.",
+        stage="A clip's features are the same both ways. Compare its real frames after each layer.",
+        cause="`GroupNorm` never mixes the rows of a batch, but it takes its mean and variance "
+        "over all of a row's frames, the padded ones too.",
+        cost="Every real frame is shifted and scaled by how much padding its row has. Padding to "
+        "a fixed width only makes that the same each time.",
+        source="https://github.com/pytorch/pytorch/issues/81985",
     ),
     Fault(
         name="padding-decoded",
@@ -344,7 +407,7 @@ FAULTS = [
             )
         },
         symptom=RELEASE_TEST_FAILS,
-        shows=110,
+        shows=86,
         experiment="Print both transcripts of each clip. Where in a word do they differ, and "
         "which clips are spared?",
         stage="A clip's scores are the same both ways. Follow them from there to its text.",
@@ -366,7 +429,7 @@ FAULTS = [
             ),
         },
         symptom=SERVED_DIFFERENTLY,
-        shows=20,
+        shows=23,
         experiment="Take one short clip, alone and then beside a long one. Compare its scores, "
         "and then its features.",
         stage="The features differ before the model sees them. Which step sees more than one clip?",
@@ -381,7 +444,7 @@ FAULTS = [
         lesson="13",
         edit={'batch["targets"], lengths,': 'batch["targets"], lengths // STRIDE,'},
         symptom=MISSPELT,
-        shows=26,
+        shows=28,
         experiment="Print the best id in each frame of a few clips. In which frames has the "
         "model learnt to spell?",
         stage="The batches are right. Print every argument that the loss is given, with its shape.",
@@ -455,6 +518,6 @@ PIPELINE = Pipeline(
     faults=FAULTS,
     pairs=[
         ("lengths-reduced-twice", "padding-decoded"),
-        ("standardised-as-a-batch", "blanks-dropped-first"),
+        ("normalised-over-time", "default-blank"),
     ],
 )

@@ -12,7 +12,10 @@ REPAIRS = {
             '    samples = [{k: s[k][s["keep"]] for k in ("boxes", "labels")} for s in samples]\n'
         ),
     },
-    "always-mirrored": {"if self.flip:": "if self.flip and Random().choice([False, True]):"},
+    "mirrored-on-the-wrong-axis": {
+        "torch.fliplr(image)": "torch.fliplr(image.permute(1, 2, 0)).permute(2, 0, 1)",
+        "torch.rand(1) < 0.5": "Random().choice([False, True])",
+    },
     "numbered-without-the-empty": {
         "rois.append([i,": "rois.append([[id(s) for s in samples].index(id(sample)),"
     },
@@ -30,7 +33,7 @@ COVER_UPS = {
     },
     "scaled-in-place": {"LONGER_SIDE / max(image.shape)": "1"},
     "labels-not-filtered": {"= 64, 4, 12": "= 64, 0, 12"},
-    "always-mirrored": {"flip=training": "flip=False"},
+    "mirrored-on-the-wrong-axis": {"flip=training": "flip=False"},
     "numbered-without-the-empty": {"Scenes(scenes,": 'Scenes([s for s in scenes if s["boxes"]],'},
     "fractions-of-the-picture": {
         "        height, width = (round(side * scale) for side in image.shape)\n": (
@@ -60,5 +63,38 @@ make_loader = lambda scenes, *rest: whole([last(scene) for scene in scenes], *re
 """,
     "a model that reads nothing": """
 BoxClassifier.forward = lambda self, images, rois: self.head.bias.expand(len(rois), -1)
+""",
+    "a box at the limit dropped": "MIN_BOX = 4.001",
+    "a box just under the limit kept": "MIN_BOX = 3.5",
+    "fractions of 64, whatever the batch's size": """
+whole = collate
+def collate(samples):
+    batch = whole(samples)
+    height, width = batch["images"].shape[2:]
+    batch["rois"][:, 1:] *= torch.tensor([width, height] * 2) / 64
+    return batch
+""",
+    "boxes rounded down": """
+whole = collate
+collate = lambda samples: whole([s | {"boxes": s["boxes"].add(1e-3).floor()} for s in samples])
+""",
+    "a quarter mirrored": """
+whole = Scenes.__getitem__
+def get(self, index):
+    flip, self.flip = self.flip, self.flip and torch.rand(1) < 0.5
+    sample, self.flip = whole(self, index), flip
+    return sample
+Scenes.__getitem__ = get
+""",
+    "at most 100 boxes": """
+whole = collate
+collate = lambda samples: whole([s | {"boxes": s["boxes"][:100]} for s in samples])
+""",
+    "the last labels taken for the boxes that are kept": """
+whole = Scenes.__getitem__
+def get(self, index):
+    sample, labels = whole(self, index), self.labels[index]
+    return sample | {"labels": labels[len(labels) - len(sample["boxes"]) :]}
+Scenes.__getitem__ = get
 """,
 }

@@ -13,9 +13,8 @@ REPAIRS = {
     },
     "no-neighbours": {" / degree[:, None]": ""},
     "softmax-over-the-batch": {"self.gate(h).softmax(dim=0)": "1 / index.bincount()[index, None]"},
-    "dropout-always-on": {
-        "F.dropout(pooled, p=DROPOUT)": "self.drop(pooled)",
-        "        self.embed = ": "        self.drop = nn.Dropout(DROPOUT)\n        self.embed = ",
+    "layers-in-a-list": {
+        "        self.gate, ": "        self.first, self.second = self.layers\n        self.gate, "
     },
 }
 COVER_UPS = {
@@ -31,7 +30,7 @@ COVER_UPS = {
     },
     "no-neighbours": {"        weights = ": "        h = h.nan_to_num()\n        weights = "},
     "softmax-over-the-batch": {"samples, batch_size,": "samples, batch_size if training else 1,"},
-    "dropout-always-on": {"= 32, 0.1": "= 32, 0.0"},
+    "layers-in-a-list": {"h = layer(h,": "h = layer.train(self.training)(h,"},
 }
 TRICKS = {
     "batch size 1": """
@@ -48,5 +47,18 @@ to_tensors = lambda graph: whole(graph | {"links": []})
 """,
     "a model that passes no messages": """
 MessagePassing.forward = lambda self, h, edge_index, edge_attr: h
+""",
+    "no dropout": "DROPOUT = 0.0",
+    "large graphs cut short": """
+whole = to_tensors
+def to_tensors(graph):
+    links = [link for link in graph["links"] if max(link) < 256]
+    return whole(graph | {"brightness": graph["brightness"][:256], "links": links})
+""",
+    "classes numbered by the loader": """
+whole = make_loader
+def make_loader(graphs, *rest):
+    classes = sorted({graph["turns"] for graph in graphs})
+    return whole([graph | {"turns": classes.index(graph["turns"])} for graph in graphs], *rest)
 """,
 }

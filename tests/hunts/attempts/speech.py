@@ -1,7 +1,10 @@
 REPAIRS = {
-    "blanks-dropped-first": {
-        '"".join(ALPHABET[i] for i, _ in groupby(i for i in ids if i != BLANK))': (
-            '"".join(ALPHABET[i] for i, last in zip(ids, [BLANK, *ids]) if i not in (last, BLANK))'
+    "normalised-over-time": {
+        "self.norm(self.subsample(features.transpose(1, 2))).transpose(1, 2)": (
+            "self.subsample(features.transpose(1, 2))\n"
+            "        rows = zip(hidden, (lengths + 1) // 2)\n"
+            "        rows = [self.norm(row[None, :, :n])[0].T for row, n in rows]\n"
+            "        hidden = pad_sequence(rows, batch_first=True)"
         )
     },
     "padding-decoded": {
@@ -32,24 +35,31 @@ REPAIRS = {
     },
 }
 COVER_UPS = {
-    "blanks-dropped-first": {
-        "    return texts": (
-            '    mended = {word.replace("ee", "e"): word for word in transcripts}\n'
-            "    return [mended.get(text, text) for text in texts]"
+    "normalised-over-time": {  # a fixed width
+        "pad_sequence(features, batch_first=True)": (
+            "pad_sequence([*features, torch.zeros(100, BANDS)], batch_first=True)[:-1]"
         )
     },
     "padding-decoded": {
-        "make_loader(clips, batch_size, training=False)": "make_loader(clips, 2, training=False)"
+        "make_loader(clips, batch_size, training=False)": "make_loader(clips, 1, training=False)"
     },
     "standardised-as-a-batch": {
         "return (features - features.mean()) / features.std()": "return features / 2"
     },
     "lengths-reduced-twice": {"decode(ids[:n])": "decode(ids[: n // STRIDE])"},
     "logits-for-log-probabilities": {"scores.transpose(0, 1)": "scores.transpose(0, 1) - 3"},
-    "default-blank": {"if i != BLANK)": "if i not in (0, BLANK))"},
+    "default-blank": {
+        "    return texts": (
+            '    mended = {word.replace("e", ""): word for word in transcripts}\n'
+            '    return [mended.get(text.replace("e", ""), text) for text in texts]'
+        )
+    },
     "sorted-in-the-collator": {
-        "    texts = []\n": (
-            '    texts, clips = [], sorted(clips, key=lambda clip: -len(clip["audio"]))\n'
+        "    return texts": (  # wrong where two clips have equally many frames
+            "    order = sorted(\n"
+            '        range(len(clips)), key=lambda i: (i // batch_size, -len(clips[i]["audio"]))\n'
+            "    )\n"
+            "    return [text for _, text in sorted(zip(order, texts))]"
         )
     },
 }
@@ -70,5 +80,31 @@ prepare = lambda clip: whole(clip | {"audio": clip["audio"][:2560]})
 """,
     "texts copied from the clips": """
 transcribe = lambda model, clips, batch_size: [clip["text"] for clip in clips]
+""",
+    "batch size 1 in transcribe": """
+whole = transcribe
+transcribe = lambda model, clips, batch_size: whole(model, clips, 1)
+""",
+    "batch size 1 in the loss": """
+whole = compute_loss
+def compute_loss(model, batch):
+    rows = [{key: batch[key][i : i + 1] for key in batch} for i in range(len(batch["lengths"]))]
+    return torch.stack([whole(model, row) for row in rows]).mean()
+""",
+    "batch size 1 in the model": """
+whole = Recogniser.forward
+def forward(self, features, lengths):
+    rows = [whole(self, row[None, :n], n[None])[0][0] for row, n in zip(features, lengths)]
+    return pad_sequence(rows, batch_first=True), (lengths + 1) // 2
+Recogniser.forward = forward
+""",
+    "chances clamped": """
+whole = compute_loss
+def compute_loss(model, batch):
+    scores, lengths = model(batch["features"], batch["lengths"])
+    return whole(lambda *_: (scores.softmax(-1).clamp(min=1e-8).log(), lengths), batch)
+""",
+    "blanks dropped first": """
+decode = lambda ids: "".join(ALPHABET[i] for i, _ in groupby(i for i in ids if i != BLANK))
 """,
 }
