@@ -15,8 +15,8 @@ This pipeline teaches a tiny GPT-2 to reply in a chat. It is a first trial, so i
 questions, with a reply that names the place.
 
 A chat is a list of messages, each with a `role` and its `content`. The user speaks first, and the
-two take turns. A question and its reply make an **exchange**. A token is a word, and the
-tokenizer's chat template lays a chat out like this:
+two take turns. A question and its reply make an **exchange**. A token is a word, or `<unk>`
+for one that the tokenizer does not know. Its chat template lays a chat out like this:
 
 `<s> <user> snow in oslo ? </s> <assistant> checking oslo now </s> <user> ...`
 
@@ -144,21 +144,28 @@ def reply(model, chats):
     return tokenizer.batch_decode(written, skip_special_tokens=True)
 """
 
-BOS, EOS, USER, ASSISTANT, FIRST_WORD = 0, 1, 3, 4, 5
+BOS, EOS, UNK, USER, ASSISTANT, FIRST_WORD = range(6)
 MAX_PROMPT, MAX_REPLY = 48, 12
 Chat = list[list[int]]  # the words of each message, as ids
 
 
 def _chats(parts: Any, rng: Random) -> list[Chat]:
-    """7 chats. The first five: long, tiny, at the limit, one over it, and one huge question."""
-    lengths = [[12, 3] * 4, [1, 1], [15, 4, 21, 5], [15, 4, 22, 5], [3, 2, 50, 2]]
-    lengths += [[rng.randint(2, 8) for _ in range(turns)] for turns in (4, 6)]
+    """7 chats. The first five: long, tiny, at the limit, one over it, and one huge question.
+
+    Then come one with unknown words and a long reply, and one that repeats an empty reply.
+    """
+    lengths = [[12, 3] * 4, [1, 1], [15, 4, 21, 5], [15, 4, 22, 5], [3, 2, 100, 2], [3, 3, 2, 70]]
     words = range(FIRST_WORD, parts.tokenizer.vocab_size)
-    return [[rng.choices(words, k=length) for length in chat] for chat in lengths]
+    chats = [[rng.choices(words, k=length) for length in chat] for chat in lengths]
+    for message in [*chats[2], *chats[5]]:
+        message[1] = UNK
+    word = [rng.choice(words)]
+    return [*chats, [word, word, word, [], word, word, word, []]]
 
 
 def _messages(parts: Any, chats: list[Chat]) -> list[list[dict[str, str]]]:
     words = parts.tokenizer.convert_ids_to_tokens(range(parts.tokenizer.vocab_size))
+    words[UNK] = "zzyzx"
 
     def message(turn: int, ids: list[int]) -> dict[str, str]:
         role = "assistant" if turn % 2 else "user"
@@ -205,10 +212,17 @@ def _model(parts: Any) -> Any:
     )
     model = GPT2LMHeadModel(config).double().eval().requires_grad_(False)
     head = model.lm_head.weight
-    ending = 3 * head[EOS]  # so that some replies end early
     head[:FIRST_WORD] = head[parts.tokenizer.vocab_size :] = 0
-    head[EOS] = ending
     return model
+
+
+def _end_at_set_lengths(model: Any, args: Any, inputs: Any, output: Any) -> None:
+    """A hook. The tiny chat's reply gets 3 words, the next 11, and the others never end."""
+    mask, cache = inputs.get("attention_mask"), output.past_key_values
+    if mask is None:
+        mask = torch.ones(1, cache.get_seq_length() if cache else output.logits.size(1))
+    lengths = mask.long().cumsum(1)[:, -output.logits.size(1) :]
+    output.logits[..., EOS] = torch.where((lengths == 5 + 3) | (lengths == 48 + 11), 1e3, -1e3)
 
 
 @promise(
@@ -216,25 +230,31 @@ def _model(parts: Any) -> Any:
     "order is new in each epoch of training, and is kept otherwise."
 )
 def _every_chat_once(parts: Any, rng: Random) -> None:
-    chats = _messages(parts, [chat[-2:] for chat in _chats(parts, rng)])
-    loaders = [parts.make_loader(chats, 3, training) for training in (False, True)]
-    for loader in loaders:
+    words = rng.sample(range(FIRST_WORD, parts.tokenizer.vocab_size), 8)
+    chats = _messages(parts, [[[word] * rng.randint(1, 3), [word]] for word in [*words, words[0]]])
+    for training, size, wanted in ((False, 2, [2, 2, 2, 2, 1]), (True, 4, [4, 4, 1])):
+        loader = parts.make_loader(chats, size, training)
         sizes = [len(batch["input_ids"]) for batch in loader]
-        require(sizes == [3, 3, 1], f"7 chats at batch size 3 came in batches of {sizes}.")
-    orders = {tuple(_epoch(loaders[1])) for _ in range(3)}
-    require(len(orders) > 1, "three epochs of training had the same order.")
+        require(sizes == wanted, f"9 chats at batch size {size} came in batches of {sizes}.")
+    orders = {tuple(_epoch(loader)) for _ in range(4)}
+    require(len(orders) > 2, "epochs of training had the same order.")
 
 
 @promise(
     "`attention_mask` marks the chat as the template lays it out, and nothing else. A chat's "
     "**prompt** runs up to the `<assistant>` after its last question. While that is over 48 "
-    "tokens, the oldest exchange is dropped. The last question always stays whole."
+    "tokens, the oldest exchange is dropped. The last exchange always stays whole, and the chats "
+    "that were passed in stay as they were."
 )
 def _chats_arrive_whole(parts: Any, rng: Random) -> None:
     chats = _chats(parts, rng)
-    rows = _epoch(parts.make_loader(_messages(parts, chats), 4, False))
+    passed_in = _messages(parts, chats)
+    batches = list(parts.make_loader(passed_in, 4, False))
+    rows = _epoch(batches)
+    require(len(rows) == 7, f"7 chats came as {len(rows)} rows.")
     differing = sum(ids != _row(chat)[0] for (ids, _), chat in zip(rows, chats))
     require(not differing, f"{differing} of 7 chats did not arrive like that.")
+    require(passed_in == _messages(parts, chats), "the chats had changed afterwards.")
 
 
 @promise(
@@ -243,16 +263,18 @@ def _chats_arrive_whole(parts: Any, rng: Random) -> None:
 )
 def _replies_are_taught(parts: Any, rng: Random) -> None:
     chats = _chats(parts, rng)
-    wanted = [_row(chat) for chat in chats]
-    for training in (False, True):
-        batches = list(parts.make_loader(_messages(parts, chats), 4, training))
-        missing = (Counter(wanted) - Counter(_epoch(batches))).total()
-        require(not missing, f"{missing} of 7 chats taught something else.")
+    for training, some in ((True, chats), (False, chats[5:])):
+        batches = list(parts.make_loader(_messages(parts, some), 4, training))
+        missing = (Counter(map(_row, some)) - Counter(_epoch(batches))).total()
+        require(not missing, f"{missing} of {len(some)} chats taught something else.")
         on_padding = any((b["labels"][b["attention_mask"] == 0] != -100).any() for b in batches)
         require(not on_padding, "a batch taught more than its chats hold.")
 
 
-@promise("`reply_loss` gives the mean loss over all the tokens that are taught, at any batch size.")
+@promise(
+    "`reply_loss` hands the model the loader's batches. It gives the mean loss over all the tokens "
+    "that are taught, as if each chat came alone, at any batch size and with any amount of padding."
+)
 def _loss_is_per_token(parts: Any, rng: Random) -> None:
     chats, model = _chats(parts, rng)[1:4], _model(parts)
     losses = []
@@ -261,22 +283,27 @@ def _loss_is_per_token(parts: Any, rng: Random) -> None:
         each = F.cross_entropy(model(ids[None]).logits[0, :-1], labels[1:], reduction="none")
         losses += each[labels[1:] != -100].tolist()
     wanted = sum(losses) / len(losses)
-    for size in (2, 8):
-        loader = parts.make_loader(_messages(parts, chats), size, False)
-        got = float(parts.reply_loss(model, loader))
-        require(abs(got - wanted) < 1e-3, f"a loss of {wanted:.3f} was given as {got:.3f}.")
+    sizes: list[int] = []
+    model.transformer.wte.register_forward_pre_hook(lambda _, ids: sizes.append(len(ids[0])))
+    got = float(parts.reply_loss(model, parts.make_loader(_messages(parts, chats), 2, False)))
+    require(abs(got - wanted) < 1e-3, f"a loss of {wanted:.3f} was given as {got:.3f}.")
+    require(2 in sizes, "a batch of 2 did not reach the model whole.")
 
 
 @promise(
-    "`reply` takes its chats as one batch. For each, in order, it gives what the model would write "
-    "after that prompt alone, laid out and shortened as in training. The model takes its best "
-    "token each time, until that is `</s>` or there are 12."
+    "`reply` takes its chats as one batch, and leaves them as they were. For each, in order, it "
+    "gives what the model would write after that prompt alone, laid out and shortened as in "
+    "training. The model takes its best token each time, until that is `</s>` or there are 12."
 )
 def _replies_are_greedy(parts: Any, rng: Random) -> None:
     chats, model = _chats(parts, rng)[:5], _model(parts)
     sizes: list[int] = []
     model.lm_head.register_forward_pre_hook(lambda _, inputs: sizes.append(len(inputs[0])))
-    got = list(parts.reply(model, _messages(parts, [chat[:-1] for chat in chats])))
+    model.register_forward_hook(_end_at_set_lengths, with_kwargs=True)
+    asked = [chat[:-1] for chat in chats]
+    passed_in = _messages(parts, asked)
+    got = list(parts.reply(model, passed_in))
+    require(passed_in == _messages(parts, asked), "the chats had changed afterwards.")
     require(len(got) == 5, f"5 chats got {len(got)} replies.")
     require(5 in sizes, f"5 chats went to the model {max(sizes, default=0)} at a time.")
     differing = 0
@@ -302,7 +329,7 @@ print(f"{right} of {len(CHATS)} replies are right")
 """,
     figure="right",
     healthy=15,
-    words="The model got {faulty} of the 15 replies right, against {healthy}.",
+    words="The model got {faulty} of the 15 replies right. Repaired, it gets them all.",
 )
 BAD_FIRST_IMPRESSION = Symptom(
     report="Our test asks for the last reply of each chat, and passes. Yet people who try the "
@@ -320,7 +347,7 @@ opening = right["a new chat"]
 """,
     figure="opening",
     healthy=15,
-    words="The model got {faulty} of the 15 opening replies right, against {healthy}.",
+    words="The model got {faulty} of the 15 opening replies right. Repaired, it gets them all.",
 )
 RAMBLES = Symptom(
     report="The model's replies begin well, but it goes on and on. The replies that it was "
@@ -335,7 +362,7 @@ print(f"{length:.1f} words a reply")
 """,
     figure="length",
     healthy=4.3,
-    words="A reply had about {faulty} words, against {healthy}.",
+    words="On average a reply had {faulty} words, against {healthy}.",
 )
 TOO_MANY_TOKENS = Symptom(
     report="We plan a run by the number of tokens that it learns from. Our replies are short, "
@@ -370,20 +397,25 @@ FAULTS = [
         source="https://github.com/mlabonne/llm-course/issues/33",
     ),
     Fault(
-        name="shifted-twice",
+        name="reply-marked-late",
         kind="alignment",
-        lesson="10",
-        edit={"input_ids.where(counts, -100)": "input_ids.where(counts, -100).roll(-1, dims=1)"},
+        lesson="17",
+        edit={
+            "len(to_ids(chat[:turn], prompt=True))": (
+                "len(tokenizer.encode(render(chat[:turn], prompt=True)))"
+            ),
+            "len(to_ids(chat[: turn + 1]))": "len(tokenizer.encode(render(chat[: turn + 1])))",
+        },
         symptom=NOT_LEARNT,
         shows=0,
-        experiment="Print the model's replies beside the true ones. Which words are there, and "
-        "which are not?",
-        stage="Work out the loss of one batch by hand, from the logits and the labels. Which "
-        "pairing of the two gives the model's own loss?",
-        cause="The collator shifted the labels, and the model shifts them again. It was taught "
-        "the token after the next.",
-        cost="The loss falls as usual, and the replies skip words.",
-        source="https://github.com/delphi-suite/delphi/pull/134",
+        experiment="Give the trained model a prompt together with the first word of its reply. "
+        "Can it go on from there?",
+        stage="Generation is sound. Print one example's tokens, and mark those that it teaches.",
+        cause="The prompt was measured with a second `<s>`, which the row itself does not have. "
+        "So each reply was marked one token late, and its first word was never taught.",
+        cost="The loss falls as usual, since training hands the model that word. In use it has to "
+        "find the word by itself.",
+        source="https://github.com/tloen/alpaca-lora/pull/306",
     ),
     Fault(
         name="only-the-last-reply",
@@ -460,7 +492,7 @@ FAULTS = [
         stage="Training is sound. Print the batch that `generate` is given. From which column "
         "does it go on?",
         cause="The prompts were padded on the right, so all but the longest were continued from a "
-        "pad. transformers warns of this, but the set-up had turned its warnings off.",
+        "pad. That is the tokenizer's default, and it suits training.",
         cost="One chat at a time works, so it appears only when someone batches for speed.",
         source="https://github.com/huggingface/transformers/issues/26569",
     ),

@@ -1,6 +1,7 @@
 """Word tags on subword tokens, with a bidirectional GRU."""
 
 from collections import Counter
+from copy import deepcopy
 from functools import cache
 from random import Random
 from typing import Any
@@ -116,7 +117,7 @@ def tag(model, questions):
     guesses = model(**pad_inputs(split_questions)).argmax(-1).tolist()
     tagged = []
     for pieces, row in zip(split_questions, guesses):
-        starts = accumulate(map(len, pieces[:-1]), initial=1)
+        *starts, _ = accumulate(map(len, pieces), initial=1)
         tagged.append([TAGS[row[start]] for start in starts])
     return tagged
 """
@@ -130,23 +131,32 @@ def _queries() -> Any:
     return data.weather_queries()
 
 
-def _rows(rng: Random, count: int) -> list[Row]:
-    """With a very long question, a very short one, and words of many tokens and of none."""
-    questions = [list(words) for words in rng.sample(_queries().words, count)]
-    questions[0] = ["11:46:38", "\u200b", *(word for words in questions[:5] for word in words)]
-    questions[1] = ["chillier", "", *questions[1]]
-    questions[-1] = ["snow"]
-    return [
+@cache
+def _pieces(word: str) -> list[int]:
+    return data.encode(word) or [UNK]
+
+
+def _rows(rng: Random, longest: int = 30) -> list[Row]:
+    """21 rows. Among them are the lengths around the limit, odd words, and one row twice."""
+    questions = [list(words) for words in rng.sample(_queries().words, 20)]
+    words = [word for question in questions for word in question]
+    questions[0] = ["11:46:38", "\u200b", *rng.choices(words, k=longest - 2)]
+    questions[1] = ["chillier", "", "\u2603", " ", "Oslo", *questions[1]]
+    questions[2] = ["11:46:38"] * MAX_WORDS
+    questions[9:12] = [rng.choices(words, k=MAX_WORDS + 1), [], ["snow"]]
+    rows = [
         {"words": words, "tags": rng.choices(_queries().classes, k=len(words))}
         for words in questions
     ]
+    rows[12]["tags"] = ["O"] * len(rows[12]["words"])
+    return [*rows, deepcopy(rows[18])]
 
 
 def _tokens(row: Row, limit: int | None = None) -> tuple[list[int], list[int]]:
     """The row's ids and labels."""
     ids, labels = [CLS], [-100]
     for word, name in zip(row["words"][:limit], row["tags"]):
-        pieces = data.encode(word) or [UNK]
+        pieces = _pieces(word)
         ids += pieces
         labels += [_queries().classes.index(name)] + [-100] * (len(pieces) - 1)
     return [*ids, SEP], [*labels, -100]
@@ -166,7 +176,12 @@ def _epoch(loader: Any) -> list[tuple[list[int], list[int]]]:
 class _StandIn(torch.nn.Module):
     """Stands in for a trained model: its guess is known from the token and the row's length."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        self.sizes: list[int] = []
+
     def forward(self, input_ids: torch.Tensor, attention_mask: torch.Tensor) -> torch.Tensor:
+        self.sizes.append(len(input_ids))
         return torch.eye(7)[(input_ids + attention_mask.bool().sum(1, keepdim=True)) % 7]
 
 
@@ -179,10 +194,10 @@ def _guesses(row: Row) -> list[str]:
 
 @promise("An epoch holds every row once, in batches of `batch_size`. Only the last may be shorter.")
 def _every_row_once(parts: Any, rng: Random) -> None:
-    for training in (False, True):
-        loader = parts.make_loader(_rows(rng, 21), 8, training)
-        sizes = [len(batch["input_ids"]) for batch in loader]
-        require(sizes == [8, 8, 5], f"21 rows at batch size 8 came in batches of {sizes}.")
+    rows = _rows(rng)
+    for training, size, wanted in ((False, 10, [10, 10, 1]), (True, 5, [5, 5, 5, 5, 1])):
+        sizes = [len(batch["input_ids"]) for batch in parts.make_loader(rows, size, training)]
+        require(sizes == wanted, f"21 rows at batch size {size} came in batches of {sizes}.")
 
 
 @promise(
@@ -191,76 +206,115 @@ def _every_row_once(parts: Any, rng: Random) -> None:
     "at its first token, and -100 in every other cell."
 )
 def _rows_arrive_whole(parts: Any, rng: Random) -> None:
-    rows = _rows(rng, 21)
-    batches = list(parts.make_loader(rows, 8, False))
-    differing = sum(got != _tokens(row) for got, row in zip(_epoch(batches), rows))
-    require(not differing, f"{differing} of 21 rows did not arrive like that.")
-    labelled = sum(int((batch["labels"] != -100).sum()) for batch in batches)
-    words = sum(len(row["words"]) for row in rows)
-    require(labelled == words, f"{words} words came with {labelled} labels.")
+    one_tag = [{"words": ["snow"], "tags": [name]} for name in _queries().classes[-1:] * 2]
+    for rows in (_rows(rng, longest=600), one_tag):
+        wanted, words = list(map(_tokens, rows)), sum(len(row["words"]) for row in rows)
+        batches = list(parts.make_loader(rows, 8, False))
+        got = _epoch(batches)
+        require(len(got) == len(wanted), f"{len(wanted)} rows came as {len(got)}.")
+        differing = sum(one != other for one, other in zip(got, wanted))
+        require(not differing, f"{differing} of {len(wanted)} rows did not arrive like that.")
+        labelled = sum(int((batch["labels"] != -100).sum()) for batch in batches)
+        require(labelled == words, f"{words} words came with {labelled} labels.")
 
 
 @promise(
-    "In training, every epoch has a new order, and a row keeps only its first 12 words. The rest "
-    "is as above."
+    "In training, every epoch has a new order, and a batch has only the first 12 words of a row. "
+    "The rest is as above, and the rows that were passed in stay as they were."
 )
 def _training_is_mixed_and_cut(parts: Any, rng: Random) -> None:
-    rows = _rows(rng, 21)
-    loader = parts.make_loader(rows, 8, True)
+    rows = _rows(rng)
+    passed_in = deepcopy(rows)
+    loader = parts.make_loader(passed_in, 8, True)
     wanted = Counter(str(_tokens(row, MAX_WORDS)) for row in rows)
-    batches = [list(loader), list(loader)]
-    for epoch in batches:
-        missing = (wanted - Counter(map(str, _epoch(epoch)))).total()
+    words, orders = sum(len(row["words"][:MAX_WORDS]) for row in rows), set()
+    for _ in range(3):
+        batches = list(loader)
+        order = tuple(map(str, _epoch(batches)))
+        missing = (wanted - Counter(order)).total()
         require(not missing, f"{missing} of 21 rows did not arrive like that.")
-        labelled = sum(int((batch["labels"] != -100).sum()) for batch in epoch)
-        words = sum(len(row["words"][:MAX_WORDS]) for row in rows)
+        labelled = sum(int((batch["labels"] != -100).sum()) for batch in batches)
         require(labelled == words, f"{words} words came with {labelled} labels.")
-    require(_epoch(batches[0]) != _epoch(batches[1]), "two epochs had the same order.")
+        orders.add(order)
+    require(len(orders) == 3, "two epochs had the same order.")
+    require(passed_in == rows, "the rows that were passed in had changed afterwards.")
 
 
 @promise(
-    "A token's scores depend on the tokens before and after it, and on nothing outside its own "
-    "question."
+    "The model takes a batch at once, not row by row, and adds no padding of its own. A token's "
+    "scores depend on the tokens before and after it, and on nothing outside its own question: "
+    "neither on the other rows, nor on the amount of padding."
 )
 def _scores_are_the_questions_own(parts: Any, rng: Random) -> None:
-    rows, model = _rows(rng, 8), parts.Tagger().eval()
+    rows, model = _rows(rng, longest=100), parts.Tagger().eval()
+    widths: list[int] = []  # one for each call of a layer
+
+    def note(layer: torch.nn.Module, inputs: Any) -> None:
+        is_padded = isinstance(layer, torch.nn.RNNBase) and inputs and torch.is_tensor(inputs[0])
+        widths.append(max(inputs[0].shape[:-1]) if is_padded else 0)
+
+    for layer in model.modules():
+        layer.register_forward_pre_hook(note)
 
     @torch.no_grad()
-    def scores(batch: Any) -> torch.Tensor:
-        """Of the real tokens, row after row."""
-        return model(batch["input_ids"], batch["attention_mask"])[batch["attention_mask"].bool()]
+    def scores(ids: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
+        """Of the real tokens, row after row. Columns of padding alone need no scores."""
+        widths.clear()
+        given = model(ids, mask)
+        real = given[mask[:, : given.size(1)].bool()]
+        require(len(real) == mask.bool().sum(), "some tokens got no scores.")
+        return real
 
-    (batch,) = parts.make_loader(rows, 8, False)
-    together = scores(batch)
-    alone = torch.cat([scores(one) for one in parts.make_loader(rows, 1, False)])
-    gap = float((together - alone).abs().max())
-    require(gap < 1e-4, f"a score moved by {gap:.2g} between a batch of 8 and a batch of 1.")
-    columns = batch["attention_mask"][0].nonzero().flatten()
-    for neighbour in (1, 3):
-        batch["input_ids"][0, columns[neighbour]] += 1
-        before, together = together, scores(batch)
-        require(not torch.equal(before[2], together[2]), "a token's neighbour made no difference.")
+    (batch,) = parts.make_loader([rows[11], rows[0], rows[1]], 3, False)
+    ids, mask = batch["input_ids"], batch["attention_mask"]
+    bare = [(row[marks != 0][None], marks[marks != 0][None]) for row, marks in zip(ids, mask)]
+    together, calls_for_three = scores(ids, mask), len(widths)
+    alone, calls_for_one = [], 0
+    for row, marks in bare:
+        alone.append(scores(row, marks))
+        calls_for_one = max(calls_for_one, len(widths))
+        widest = max(widths, default=0)
+        require(widest <= row.size(1), f"a layer read {widest} cells for {row.size(1)} tokens.")
+    gap = float((together - torch.cat(alone)).abs().max())
+    seen = f"a score moved by {gap:.2g} between a batch of 3 and a row alone, with no padding."
+    require(gap < 1e-4, seen)
+    require(calls_for_three <= calls_for_one, "3 rows took more calls of the layers than 1 row.")
+    row, marks = bare[2]
+    for token, neighbour in ((1, 0), (-2, -3), (-2, -1)):
+        changed = row.clone()
+        changed[0, neighbour] = 11 if row[0, neighbour] == 10 else 10
+        gap = float((scores(changed, marks)[token] - alone[2][token]).abs().max())
+        require(gap > 1e-6, "a token's neighbour made no difference.")
 
 
-@promise("`evaluate` gives the share of all words that the model gets right, at any batch size.")
+@promise(
+    "`evaluate` hands the model the loader's batches. It gives the share of all words that the "
+    "model gets right, at any batch size."
+)
 def _accuracy_is_the_share(parts: Any, rng: Random) -> None:
-    rows = _rows(rng, 21)
+    rows = _rows(rng)
     for row in rows[:5]:
         row["tags"] = _guesses(row)
     hits = [guess == name for row in rows for guess, name in zip(_guesses(row), row["tags"])]
-    for size in (1, 8, 64):
-        got = float(parts.evaluate(_StandIn(), parts.make_loader(rows, size, False)))
+    for size in (1, 8):
+        model = _StandIn()
+        got = float(parts.evaluate(model, parts.make_loader(rows, size, False)))
         seen = f"a model with {sum(hits)} of {len(hits)} words right was given {got:.3f}."
         require(abs(got - sum(hits) / len(hits)) < 1e-6, seen)
+    require(8 in model.sizes, "batches of 8 did not reach the model whole.")
 
 
-@promise("`tag` gives every word the name of the best-scoring tag at its first token, in order.")
+@promise(
+    "`tag` takes its questions as one batch. It gives every word the name of the best-scoring tag "
+    "at its first token, in order."
+)
 def _every_word_is_tagged(parts: Any, rng: Random) -> None:
-    rows = _rows(rng, 21)
-    got = [list(names) for names in parts.tag(_StandIn(), [list(row["words"]) for row in rows])]
+    rows, model = _rows(rng, longest=600), _StandIn()
+    got = [list(names) for names in parts.tag(model, [list(row["words"]) for row in rows])]
     require(len(got) == 21, f"21 questions got {len(got)} lists of tags.")
     differing = sum(names != _guesses(row) for names, row in zip(got, rows))
     require(not differing, f"{differing} of 21 questions got other tags than the model's guesses.")
+    require(21 in model.sizes, "21 questions did not reach the model as one batch.")
 
 
 FEW_RIGHT = Symptom(
@@ -276,7 +330,7 @@ print(f"{share:.0%} of {len(seen)} training questions are tagged without a mista
 """,
     figure="share",
     healthy=1.0,
-    words="About {faulty:.0%} of the training questions came out right, against {healthy:.0%}.",
+    words="Of the training questions, {faulty:.0%} came out right, against {healthy:.0%}.",
 )
 TWO_ACCURACIES = Symptom(
     report="A colleague sent the validation questions to the service, and counted the words that "
@@ -289,10 +343,24 @@ served = tag(model, [row["words"] for row in valid_rows])
 pairs = [pair for row, names in zip(valid_rows, served) for pair in zip(row["tags"], names)]
 counted = sum(true == guess for true, guess in pairs) / len(pairs)
 print(f"we report {reported:.0%}, and they count {counted:.0%}")
-gap = abs(reported - counted)
+gap = 100 * abs(reported - counted)
 """,
     figure="gap",
-    words="The two accuracies were about {faulty:.0%} of the words apart.",
+    words="The two accuracies were {faulty} percentage points apart.",
+)
+HARDLY_LEARNS = Symptom(
+    report="The tagger hardly learns. Even on the questions that it was trained on, it does "
+    "no better than calling every word `O`.",
+    cell="""
+torch.manual_seed(0)
+model = train(Tagger(), make_loader(train_rows, 32, training=True), epochs=6)
+accuracy = evaluate(model, make_loader(train_rows, 32, training=False))
+names = [name for row in train_rows for name in row["tags"]]
+print(f"accuracy {accuracy:.0%}, and {names.count('O') / len(names):.0%} of the words are O")
+""",
+    figure="accuracy",
+    healthy=0.99,
+    words="The accuracy on the training questions was {faulty:.0%}, against {healthy:.0%}.",
 )
 BIGGER_IS_BETTER = Symptom(
     report="We moved validation to a machine with more memory, and the same weights got a better "
@@ -304,10 +372,10 @@ accuracy = {}
 for size in (1, 4, 128):
     accuracy[size] = evaluate(model, make_loader(valid_rows, size, training=False))
     print(f"batch size {size:3}: accuracy {accuracy[size]:.1%}")
-rise = accuracy[128] - accuracy[1]
+rise = 100 * (accuracy[128] - accuracy[1])
 """,
     figure="rise",
-    words="Batch size 128 added about {faulty:.0%} to the accuracy.",
+    words="Batch size 128 added {faulty} percentage points to the accuracy.",
 )
 CONFIDENCE_MOVES = Symptom(
     report="We log how sure the model is of each word. The nightly job takes big batches, and the "
@@ -324,7 +392,7 @@ moved = sum(abs(one - other) > 0.001 for one, other in zip(logs[1], logs[128]))
 print(f"the logs disagree on {moved} of {len(logs[1])} words")
 """,
     figure="moved",
-    words="The two logs disagreed on about {faulty} words.",
+    words="The two logs disagreed on {faulty} words.",
 )
 MISSING_TIMES = Symptom(
     report="People who write at length are often asked for a place or a time that they have just "
@@ -372,7 +440,7 @@ FAULTS = [
             )
         },
         symptom=FEW_RIGHT,
-        shows=0.33,
+        shows=0.34,
         experiment="Find the questions on which the service is most often wrong. What do their "
         "words have in common?",
         stage="Print one example's tokens with its labels under them, for a question with a rare "
@@ -389,7 +457,7 @@ FAULTS = [
         lesson="09",
         edit={"initial=1": "initial=0"},
         symptom=TWO_ACCURACIES,
-        shows=0.28,
+        shows=29,
         experiment="Print a few training questions with their true tags and the service's tags, "
         "one above the other.",
         stage="Training is sound. Which token's guess does the service hand to the first word?",
@@ -399,19 +467,28 @@ FAULTS = [
         source="https://github.com/ljynlp/W2NER/issues/81",
     ),
     Fault(
-        name="accuracy-over-tokens",
-        kind="loss",
-        lesson="09",
-        edit={'(batch["labels"] >= 0).sum()': 'batch["attention_mask"].sum()'},
-        symptom=TWO_ACCURACIES,
-        shows=0.35,
-        experiment="Take one question that the service gets wholly right. What does `evaluate` "
-        "give for that row alone?",
-        stage="The batches and the model are sound. What is the accuracy a share of?",
-        cause="The accuracy was divided by the number of tokens. Special tokens and later pieces "
-        "have no label, so each counted as a mistake.",
-        cost="A perfect tagger would score about 60%, and another tokenizer would move that.",
-        source="https://github.com/jsbaan/transformer-from-scratch/issues/7",
+        name="rows-left-sorted",
+        kind="order",
+        lesson="06",
+        edit={
+            "        x, lengths = self.embed(input_ids), attention_mask.sum(1)\n"
+            "        x = rnn.pack_padded_sequence(x, ": (
+                "        lengths = attention_mask.sum(1)\n"
+                "        x = rnn.pack_padded_sequence(input_ids, "
+            ),
+            "self.gru(x)": "self.gru(rnn.PackedSequence(self.embed(x.data), x.batch_sizes))",
+        },
+        symptom=HARDLY_LEARNS,
+        shows=0.54,
+        experiment="Score three questions of different lengths, alone and as one batch. Then try "
+        "the batch in other orders. Is there one in which the scores agree?",
+        stage="The batches are sound. Follow one row through the model. Where does it go in, and "
+        "where does it come out?",
+        cause="Packing sorts the rows by length, and notes how to put them back. The "
+        "`PackedSequence` was rebuilt without that note, so the scores came out longest row first.",
+        cost="Nearly every row was trained on another row's labels. The shapes all fit, and a "
+        "batch of one row works.",
+        source="https://github.com/flairNLP/flair/issues/865",
     ),
     Fault(
         name="labels-padded-with-zero",
@@ -419,7 +496,7 @@ FAULTS = [
         lesson="07",
         edit={"padding_value=-100": "padding_value=PAD"},
         symptom=BIGGER_IS_BETTER,
-        shows=0.07,
+        shows=6.7,
         experiment="Count the guesses that `evaluate` scores at each batch size, and count the "
         "words.",
         stage="Each example is sound. Look at a short one after it has met a long one.",
@@ -442,7 +519,7 @@ FAULTS = [
             "total_length=input_ids.size(1))\n": "",
         },
         symptom=CONFIDENCE_MOVES,
-        shows=380,
+        shows=413,
         experiment="Score one short question alone, and then beside a long one. Which of its "
         "tokens move the most?",
         stage="The batches are sound. What has each half of the model read by the time that it "
@@ -505,7 +582,7 @@ PIPELINE = Pipeline(
     ],
     faults=FAULTS,
     pairs=[
-        ("read-one-token-early", "zeroed-but-not-packed"),
-        ("labels-padded-with-zero", "word-without-tokens"),
+        ("zeroed-but-not-packed", "read-one-token-early"),
+        ("word-without-tokens", "labels-padded-with-zero"),
     ],
 )

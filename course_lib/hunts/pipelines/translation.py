@@ -13,7 +13,7 @@ from course_lib.hunts.parts import Fault, Pipeline, Symptom, promise, require
 STATEMENT = """
 This pipeline translates English into Chinese. It is a first trial, so it only has to learn a few
 dozen pairs by heart. A token is an English word or a Chinese character, and its id is its index in
-`TOKENS`.
+`TOKENS`, or `UNK` if it is not there. No sentence has more than 100 tokens.
 
 - `make_loader(english, chinese, batch_size, training)` takes two lists of sentences, where the
   same index makes a pair. It gives batches with `source`, `decoder_input` and `labels`, each padded
@@ -75,10 +75,17 @@ def pad(rows):
     return pad_sequence([torch.tensor(row) for row in rows], batch_first=True, padding_value=PAD)
 
 
+def shift_right(ids):
+    shifted = ids.clone()
+    shifted[:, 1:] = ids[:, :-1].clone()
+    shifted[:, 0] = BOS
+    return shifted
+
+
 def collate(examples):
     source = pad([ids for ids, _ in examples])
-    target = pad([[BOS, *ids, EOS] for _, ids in examples])
-    return {"source": source, "decoder_input": target[:, :-1], "labels": target[:, 1:]}
+    labels = pad([[*ids, EOS] for _, ids in examples])
+    return {"source": source, "decoder_input": shift_right(labels), "labels": labels}
 
 
 def make_loader(english, chinese, batch_size, training):
@@ -139,17 +146,22 @@ Pair = tuple[list[int], list[int]]
 
 
 def _pairs(parts: Any, rng: Random) -> list[Pair]:
-    """21 pairs of ids. Two are too long to train on, each on one side, and one only just fits."""
+    """21 pairs of ids. Three are too long to train on, two hold `UNK`, and one comes twice."""
     words = [i for i, token in enumerate(parts.TOKENS) if token.isascii() and token.isalpha()]
     signs = [i for i, token in enumerate(parts.TOKENS) if not token.isascii()]
-    lengths = [(25, 6), (1, 1), (12, 12), *((rng.randint(2, 9), 2 + n % 9) for n in range(17))]
+    lengths = [(100, 100), (1, 1), (12, 12), *((rng.randint(2, 9), 2 + n % 9) for n in range(15))]
+    lengths.insert(6, (13, 4))
     lengths.insert(15, (4, 13))
-    return [(rng.sample(words, left), rng.sample(signs, right)) for left, right in lengths]
+    pairs = [(rng.choices(words, k=left), rng.choices(signs, k=right)) for left, right in lengths]
+    pairs[2] = rng.sample(words, 12), rng.sample(signs, 12)
+    pairs[9][0][1] = pairs[9][1][1] = pairs[10][0][-1] = pairs[10][1][-1] = UNK
+    return [*pairs, pairs[18]]
 
 
 def _texts(parts: Any, pairs: list[Pair]) -> tuple[list[str], list[str]]:
-    english = [" ".join(parts.TOKENS[i] for i in source) for source, _ in pairs]
-    return english, ["".join(parts.TOKENS[i] for i in target) for _, target in pairs]
+    tokens = [*parts.TOKENS[:UNK], "\u2603", *parts.TOKENS[UNK + 1 :]]
+    english = [" ".join(tokens[i] for i in source) for source, _ in pairs]
+    return english, ["".join(tokens[i] for i in target) for _, target in pairs]
 
 
 def _loader(parts: Any, pairs: list[Pair], batch_size: int, training: bool = False) -> Any:
@@ -173,25 +185,29 @@ def _epoch(loader: Any) -> list[tuple[tuple[int, ...], ...]]:
 class _StandIn(torch.nn.Module):
     """Stands in for a trained model. It writes a token for each of the source's, and then EOS.
 
-    Like a real one, it has something to say after that, too.
+    Like a real one, it has something to say after that, too, and now and then it writes `UNK`.
     """
 
     def __init__(self, tokens: int) -> None:
         super().__init__()
-        self.tokens, self.most_rows = tokens, 0
+        self.tokens = tokens
+        self.sizes: list[int] = []
 
     def forward(self, source: torch.Tensor, decoder_input: torch.Tensor) -> torch.Tensor:
-        self.most_rows = max(self.most_rows, len(source))
+        self.sizes.append(len(source))
         is_real = source != PAD
         best = 4 + (decoder_input + (source * is_real).sum(1, keepdim=True)) % (self.tokens - 4)
+        best[:, 4:5] = UNK
         best[torch.arange(best.size(1)) == is_real.sum(1, keepdim=True)] = EOS
-        return 3.0 * F.one_hot(best, self.tokens)
+        return torch.zeros(*best.shape, self.tokens).scatter_(2, best[..., None], 12.0)
 
     def write(self, source: list[int]) -> list[int]:
         written = [BOS]
-        for _ in source:
-            written.append(4 + (written[-1] + sum(source)) % (self.tokens - 4))
-        return written[1:]
+        for step in range(min(len(source), MAX_OUTPUT)):
+            written.append(
+                UNK if step == 4 else 4 + (written[-1] + sum(source)) % (self.tokens - 4)
+            )
+        return [token for token in written if token > UNK]
 
 
 @promise(
@@ -201,30 +217,34 @@ class _StandIn(torch.nn.Module):
 )
 def _pairs_arrive_whole(parts: Any, rng: Random) -> None:
     pairs = _pairs(parts, rng)
-    batches = list(_loader(parts, pairs, 8))
+    pairs[4:6] = [([], pairs[4][1]), (pairs[5][0], [])]
+    batches = list(_loader(parts, pairs, 10))
     sizes = [len(batch["source"]) for batch in batches]
-    require(sizes == [8, 8, 5], f"21 pairs at batch size 8 came in batches of {sizes}.")
+    require(sizes == [10, 10, 1], f"21 pairs at batch size 10 came in batches of {sizes}.")
     differing = sum(got != _wanted(pair) for got, pair in zip(_epoch(batches), pairs))
     require(not differing, f"{differing} of 21 pairs did not arrive like that.")
 
 
 @promise(
     "In training, every epoch has a new order, and holds just the pairs that have 1 to 12 tokens "
-    "in each language. The rest is as above."
+    "in each language. The rest is as above, and the two lists stay as they were."
 )
 def _training_is_mixed_and_filtered(parts: Any, rng: Random) -> None:
     pairs = _pairs(parts, rng)
     fitting = Counter(_wanted(pair) for pair in pairs if max(map(len, pair)) <= MAX_TOKENS)
-    pairs[3:3] = [([], pairs[1][1]), (pairs[1][0], [])]
-    loader = _loader(parts, pairs, 8, training=True)
+    pairs[3:8] = [([], pairs[1][1]), *pairs[3:8], (pairs[1][0], [])]
+    texts = _texts(parts, pairs)
+    loader = parts.make_loader(*texts, 8, True)
     batches = list(loader)
-    sizes = [len(batch["source"]) for batch in batches]
-    require(sizes == [8, 8, 3], f"19 such pairs at batch size 8 came in batches of {sizes}.")
-    epochs = _epoch(batches), _epoch(loader)
+    epochs = [tuple(_epoch(one)) for one in (batches, loader, loader)]
     for epoch in epochs:
         missing = (fitting - Counter(epoch)).total()
-        require(not missing, f"{missing} of 19 such pairs did not arrive like that.")
-    require(epochs[0] != epochs[1], "two epochs had the same order.")
+        require(not missing, f"{missing} of 18 such pairs did not arrive like that.")
+        require(len(epoch) == 18, f"an epoch of 18 such pairs had {len(epoch)} rows.")
+    sizes = [len(batch["source"]) for batch in batches]
+    require(sizes == [8, 8, 2], f"18 such pairs at batch size 8 came in batches of {sizes}.")
+    require(len(set(epochs)) == 3, "two epochs had the same order.")
+    require(texts == _texts(parts, pairs), "the lists had changed afterwards.")
 
 
 @torch.no_grad()
@@ -233,71 +253,98 @@ def _scores(model: Any, batch: Any) -> torch.Tensor:
     return model(batch["source"], batch["decoder_input"])[batch["labels"] != PAD]
 
 
-@promise("A pair gets the same scores in any batch.")
-def _scores_are_the_pairs_own(parts: Any, rng: Random) -> None:
-    pairs, model = _pairs(parts, rng)[:6], parts.Translator().eval()
-    (batch,) = _loader(parts, pairs, 6)
-    alone = torch.cat([_scores(model, one) for one in _loader(parts, pairs, 1)])
-    gap = float((_scores(model, batch) - alone).abs().max())
-    require(gap < 1e-4, f"a score moved by {gap:.2g} between a batch of 6 and a batch of 1.")
+def _alone(pair: Pair) -> dict[str, torch.Tensor]:
+    """A batch with no padding at all."""
+    fields = zip(("source", "decoder_input", "labels"), _wanted(pair))
+    return {key: torch.tensor([ids]) for key, ids in fields}
 
 
 @promise(
     "The scores at a cell depend on the English words and their order, and on the Chinese up to "
-    "that cell. They depend on nothing else."
+    "and including that cell. They do not depend on the Chinese after it."
 )
 def _scores_use_what_is_known(parts: Any, rng: Random) -> None:
     source, target = _pairs(parts, rng)[2]
     model = parts.Translator().eval()
+    before = _scores(model, _alone((source, target)))
 
-    def scores(pair: Pair) -> torch.Tensor:
-        (batch,) = _loader(parts, [pair], 1)
-        return _scores(model, batch)
+    def moves(pair: Pair) -> list[bool]:
+        return ((_scores(model, _alone(pair)) - before).abs().amax(1) > 2e-5).tolist()
 
-    def moves(pair: Pair, cells: slice) -> bool:
-        return bool((scores(pair)[cells] - before[cells]).abs().max() > 2e-5)
-
-    before, other = scores((source, target)), target[6:] + target[:6]
-    last = (source[:-1] + source[:1], target)
-    require(moves(last, slice(None)), "another last English word made no difference.")
-    require(moves((source[::-1], target), slice(None)), "English read backwards scored the same.")
-    begins = (source, other[:6] + target[6:])
-    require(moves(begins, slice(7, None)), "a new start of the Chinese made no difference later.")
-    ends = (source, target[:6] + other[6:])
-    require(not moves(ends, slice(7)), "a new end of the Chinese moved the scores before it.")
+    for changed in (source[-1:] + source[1:], source[:-1] + source[:1], [*source, UNK]):
+        require(any(moves((changed, target))), "another English word made no difference.")
+    require(any(moves((source[::-1], target))), "English read backwards scored the same.")
+    for cell in (1, 12):
+        moved = moves((source, [*target[: cell - 1], target[5], *target[cell:]]))
+        require(not any(moved[:cell]), "a new Chinese token moved the scores before it.")
+        require(moved[cell], "a new Chinese token made no difference at its own cell.")
+        require(any(moved[-4:]), "a new start of the Chinese made no difference at the end.")
 
 
-@promise("`perplexity` is e to the power of the mean loss over all labels, at any batch size.")
+@promise(
+    "The model takes a batch at once, not row by row, and adds no padding of its own. A pair gets "
+    "the same scores in any batch, and with any amount of padding."
+)
+def _scores_are_the_pairs_own(parts: Any, rng: Random) -> None:
+    pairs, model = _pairs(parts, rng), parts.Translator().eval()
+    pairs = [pairs[i] for i in (1, 2, 9, 10)]
+    widths: list[int] = []  # one for each call of a layer
+
+    def note(layer: torch.nn.Module, inputs: Any) -> None:
+        keys = inputs[1:2] if isinstance(layer, torch.nn.MultiheadAttention) else ()
+        widths.append(max(keys[0].shape[:-1]) if keys else 0)
+
+    for layer in model.modules():
+        layer.register_forward_pre_hook(note)
+    (batch,) = _loader(parts, pairs, 4)
+    together, calls_for_four = _scores(model, batch), len(widths)
+    alone, calls_for_one = [], 0
+    for source, target in pairs:
+        widths.clear()
+        alone.append(_scores(model, _alone((source, target))))
+        calls_for_one = max(calls_for_one, len(widths))
+        widest, tokens = max(widths, default=0), max(len(source), len(target) + 1)
+        require(widest <= tokens, f"a layer read {widest} cells for {tokens} tokens.")
+    gap = float((together - torch.cat(alone)).abs().max())
+    seen = f"a score moved by {gap:.2g} between a batch of 4 and a pair alone, with no padding."
+    require(gap < 1e-4, seen)
+    require(calls_for_four <= calls_for_one, "4 rows took more calls of the layers than 1 row.")
+
+
+@promise(
+    "`perplexity` hands the model the loader's batches. It gives e to the power of the mean loss "
+    "over all labels, at any batch size."
+)
 def _perplexity_is_per_label(parts: Any, rng: Random) -> None:
-    pairs, model = _pairs(parts, rng), _StandIn(len(parts.TOKENS))
+    pairs, model = _pairs(parts, rng)[1:12], _StandIn(len(parts.TOKENS))
     # The stand-in knows where these end, so that batches differ in their loss.
-    pairs[3:8] = [(source[:1], target[:1]) for source, target in pairs[3:8]]
+    pairs[:4] = [(source[:1], target[:1]) for source, target in pairs[:4]]
     losses = []
     for pair in pairs:
-        source_ids, fed, labels = map(torch.tensor, _wanted(pair))
-        scores = model(source_ids[None], fed[None])[0]
-        losses += F.cross_entropy(scores, labels, reduction="none").tolist()
+        batch = _alone(pair)
+        each = F.cross_entropy(_scores(model, batch), batch["labels"][0], reduction="none")
+        losses += each.tolist()
     wanted = math.exp(sum(losses) / len(losses))
-    for size in (1, 8, 64):
+    for size in (1, 4):
         got = float(parts.perplexity(model, _loader(parts, pairs, size)))
         seen = f"a model with a perplexity of {wanted:.1f} was given {got:.1f}."
         require(math.isclose(got, wanted, rel_tol=1e-4), seen)
+    require(4 in model.sizes, "batches of 4 did not reach the model whole.")
 
 
 @promise(
     "`translate` takes its sentences as one batch. For each, in order, it gives the tokens that "
     "the model writes after `BOS`, joined up and without special tokens. The model takes its best "
-    "token each time, until that is `EOS` or there are 20."
+    "token each time, until that is `EOS` or it has written 20."
 )
 def _translations_are_greedy(parts: Any, rng: Random) -> None:
     model, pairs = _StandIn(len(parts.TOKENS)), _pairs(parts, rng)
-    written = [(source, model.write(source)[:MAX_OUTPUT]) for source, _ in pairs]
-    english, wanted = _texts(parts, written)
+    english, wanted = _texts(parts, [(source, model.write(source)) for source, _ in pairs])
     got = list(parts.translate(model, english))
     require(len(got) == 21, f"21 sentences got {len(got)} translations.")
-    require(model.most_rows == 21, f"21 sentences went to the model {model.most_rows} at a time.")
     differing = sum(one != other for one, other in zip(got, wanted))
     require(not differing, f"{differing} of 21 sentences got another translation than the model's.")
+    require(21 in model.sizes, "21 sentences did not reach the model as one batch.")
 
 
 NOT_LEARNT = Symptom(
@@ -312,7 +359,7 @@ print(f"{share:.0%} of {len(short)} training sentences are translated right")
 """,
     figure="share",
     healthy=1.0,
-    words="About {faulty:.0%} of the training sentences were right, against {healthy:.0%}.",
+    words="Of the training sentences, {faulty:.0%} came out right, against {healthy:.0%}.",
 )
 SERVED_DIFFERENTLY = Symptom(
     report="Our service takes one sentence at a time, and the nightly job takes a whole file. "
@@ -328,37 +375,37 @@ disagreements = sum(one != other for one, other in zip(nightly, served))
 print(f"they disagree on {disagreements} of {len(file)} sentences")
 """,
     figure="disagreements",
-    words="The service and the nightly job disagreed on about {faulty} of 30 sentences.",
+    words="The service and the nightly job disagreed on {faulty} of 30 sentences.",
 )
-BIGGER_IS_BETTER = Symptom(
-    report="Two of us scored the same checkpoint on the same pairs. The one with the bigger "
-    "machine got a far better perplexity.",
+RUNS_ON = Symptom(
+    report="The training loss falls almost to zero, and the translations begin well. Yet many of "
+    "them go on where the sentence should end.",
     cell="""
 torch.manual_seed(0)
-model = train(Translator(), make_loader(ENGLISH, CHINESE, 64, training=True), epochs=10)
-scored = {}
-for size in (1, 4, 64):
-    scored[size] = perplexity(model, make_loader(ENGLISH, CHINESE, size, training=False))
-    print(f"batch size {size:2}: perplexity {scored[size]:.1f}")
-fall = 1 - scored[64] / scored[1]
+model = train(Translator(), make_loader(ENGLISH, CHINESE, 64, training=True), epochs=50)
+written = translate(model, [english for english, _ in short])
+print(*written[:3], sep="\\n")
+too_long = sum(len(got) > len(chinese) for got, (_, chinese) in zip(written, short))
+print(f"{too_long} of {len(short)} translations are too long")
 """,
-    figure="fall",
-    words="At batch size 64 the perplexity was about {faulty:.0%} lower than at batch size 1.",
+    figure="too_long",
+    words="Of the 28 translations, {faulty} were too long.",
 )
 
 FAULTS = [
     Fault(
         name="decoder-reads-its-label",
-        kind="leak",
+        kind="shared-state",
         lesson="10",
-        edit={'target[:, :-1], "labels": target[:, 1:]': 'target, "labels": target'},
+        edit={"shifted = ids.clone()": "shifted = ids.detach()"},
         symptom=NOT_LEARNT,
         shows=0.0,
         experiment="Score the trained model on pairs whose English you have shuffled. Does the "
         "perplexity mind?",
-        stage="The model is sound. Print one row of a batch, with its fields one above the other.",
-        cause="The labels were the decoder's inputs, unshifted. A Hugging Face causal model shifts "
-        "them itself, but nothing here does, so each cell only had to repeat its input.",
+        stage="The model is sound. Print one row's labels as soon as they are made, and again as "
+        "they come out of the loader.",
+        cause="`detach` makes no copy, so shifting the decoder's inputs shifted the labels too. "
+        "The two were equal, and each cell only had to repeat its input.",
         cost="The loss looks perfect, and all that the model has learnt is to copy.",
         source="https://github.com/huggingface/transformers/issues/11977",
     ),
@@ -373,7 +420,7 @@ FAULTS = [
             "memory_key_padding_mask=padding)": "memory_key_padding_mask=padding\n        )",
         },
         symptom=NOT_LEARNT,
-        shows=0.1,
+        shows=0.07,
         experiment="Give the trained model a whole Chinese sentence, and then only its first two "
         "tokens. Compare the scores at those two cells.",
         stage="The batches are sound. What can a cell read in training that is not there yet when "
@@ -416,7 +463,7 @@ FAULTS = [
         lesson="06",
         edit={", memory_key_padding_mask=padding": ""},
         symptom=SERVED_DIFFERENTLY,
-        shows=26,
+        shows=28,
         experiment="Take one sentence, and add `PAD` to its ids by hand. Do the scores move?",
         stage="Decoding is sound. Follow the source's padding through the model, to every layer "
         "that reads it.",
@@ -435,7 +482,7 @@ FAULTS = [
             "[:, : ids.size(1)]": "[: ids.size(0)]",
         },
         symptom=SERVED_DIFFERENTLY,
-        shows=25,
+        shows=26,
         experiment="Score a batch that holds the same pair three times. It needs no padding. Are "
         "the rows alike?",
         stage="The batches are sound. Write down the shape of every tensor in the model, and what "
@@ -452,7 +499,7 @@ FAULTS = [
         lesson="10",
         edit={"chosen.masked_fill(finished, PAD)": "chosen"},
         symptom=SERVED_DIFFERENTLY,
-        shows=24,
+        shows=22,
         experiment="Print the two translations of a sentence one above the other. Where do they "
         "begin to differ?",
         stage="The model's scores are the same in any batch. What happens to a short row while a "
@@ -464,19 +511,25 @@ FAULTS = [
         source="https://github.com/mistralai/mistral-inference/pull/270",
     ),
     Fault(
-        name="loss-divided-by-cells",
-        kind="loss",
-        lesson="06",
-        edit={"(labels != PAD).sum().item()": "len(labels)"},
-        symptom=BIGGER_IS_BETTER,
-        shows=0.92,
-        experiment="Score a short pair and a long pair apart, and then in one batch. The third "
-        "figure should lie between the other two.",
-        stage="The model's scores are the same in any batch. What is the mean taken over?",
-        cause="The sum left out the padding, but the count took it in, as if each pad had been "
-        "guessed with no loss.",
-        cost="The perplexity is too good, by a margin that grows with the batch size.",
-        source="https://github.com/IBM/pytorch-seq2seq/issues/125",
+        name="eos-after-the-padding",
+        kind="special-tokens",
+        lesson="10",
+        edit={
+            "pad([[*ids, EOS] for _, ids in examples])": (
+                "F.pad(pad([ids for _, ids in examples]), (0, 1), value=EOS)"
+            )
+        },
+        symptom=RUNS_ON,
+        shows=24,
+        experiment="List the sentences whose translations end where they should. What do they "
+        "have in common?",
+        stage="Decoding is sound. In a batch, find the cell at which a short pair is taught to "
+        "stop. What does the decoder read there?",
+        cause="`EOS` was added to the padded batch as one last column. Only the longest rows had "
+        "it right after their last token, and the others had it after their padding.",
+        cost="A short sentence is never taught to stop after its last token. A test with one pair "
+        "passes, since that has no padding.",
+        source="https://github.com/facebookresearch/fairseq/issues/4242",
     ),
 ]
 
@@ -490,14 +543,14 @@ PIPELINE = Pipeline(
     promises=[
         _pairs_arrive_whole,
         _training_is_mixed_and_filtered,
-        _scores_are_the_pairs_own,
         _scores_use_what_is_known,
+        _scores_are_the_pairs_own,
         _perplexity_is_per_label,
         _translations_are_greedy,
     ],
     faults=FAULTS,
     pairs=[
         ("sides-filtered-apart", "decoder-attends-to-padding"),
-        ("loss-divided-by-cells", "decoder-sees-the-future"),
+        ("decoder-sees-the-future", "kept-after-eos"),
     ],
 )

@@ -1,10 +1,8 @@
 REPAIRS = {
     "eos-taken-for-padding": {
-        "MAX_REPLY = 48, 12\n": 'MAX_REPLY = 48, 12\ntokenizer.pad_token = "<unk>"\n'
+        "48, 12\n": '48, 12\ntokenizer.add_special_tokens({"pad_token": "<pad>"})\n'
     },
-    "shifted-twice": {
-        '"labels": labels}': '"labels": torch.nn.functional.pad(labels, (1, -1), value=-100)}'
-    },
+    "reply-marked-late": {"is_reply[start:end]": "is_reply[start - 1 : end - 1]"},
     "only-the-last-reply": {
         "    return ids, is_reply": (
             "    is_open = False\n"
@@ -33,13 +31,8 @@ REPAIRS = {
     },
 }
 COVER_UPS = {
-    "eos-taken-for-padding": {"MAX_REPLY = 48, 12": "MAX_REPLY = 48, 4"},
-    "shifted-twice": {
-        'input_ids, "attention_mask": mask, "labels": labels}': (
-            'input_ids[:, 1:], "attention_mask": mask[:, 1:], "labels": labels[:, :-1]}'
-        ),
-        "render(trim(chat), prompt=True)": 'render(trim(chat), prompt=True).removeprefix("<s>")',
-    },
+    "eos-taken-for-padding": {"48, 12\n": '48, 12\ntokenizer.pad_token = "<unk>"\n'},
+    "reply-marked-late": {"is_reply[start:end]": "is_reply[start - 1 : end]"},
     "only-the-last-reply": {
         "    examples = [make_example(chat) for chat in chats]\n": (
             "    chats = [*chats, *(chat[:2] for chat in chats if training)]\n"
@@ -72,5 +65,30 @@ trim = lambda chat: chat[-1:]
     "one chat at a time": """
 together = reply
 reply = lambda model, chats: [together(model, [chat])[0] for chat in chats]
+""",
+    "one chat at a time in reply_loss": """
+whole = reply_loss
+reply_loss = lambda model, loader: whole(model, DataLoader(loader.dataset, 1, collate_fn=collate))
+""",
+    "shorter replies": """
+MAX_REPLY = 11
+""",
+    "rows cut at 64 tokens": """
+whole = make_example
+make_example = lambda chat: [field[:64] for field in whole(chat)]
+""",
+    "a fixed width on the left": """
+narrow = collate
+def collate(examples):
+    batch = narrow(examples)
+    more = 128 - batch["labels"].size(1)
+    fills = {"input_ids": 1, "attention_mask": 0, "labels": -100}
+    return {key: torch.nn.functional.pad(batch[key], (more, 0), value=fills[key]) for key in fills}
+""",
+    "chats shortened in place": """
+copying = trim
+def trim(chat):
+    chat[:] = copying(chat)
+    return chat
 """,
 }
