@@ -28,6 +28,7 @@ HUGE, TOO_LARGE = 10_000_000, "too-large"  # cells in one result, and the name o
 _LIBRARY_FOLDERS = (sysconfig.get_path("stdlib"), str(Path(__file__).parent.parent), "<frozen")
 # These run code of `course_lib.batching` beside an answer, even where an exercise forbids it.
 _MACHINERY = ("course_lib.checking.nested", "course_lib.batching.workers")
+_FIRST_IMPORT = "_find_and_load_unlocked"  # importlib calls it for a module that is not yet loaded
 
 
 class Endless(BaseException):
@@ -44,7 +45,9 @@ class Endless(BaseException):
 @lru_cache(maxsize=4096)
 def is_learners(filename: str) -> bool:
     installed = "site-packages" in filename or "dist-packages" in filename
-    return not (installed or filename == "<string>" or filename.startswith(_LIBRARY_FOLDERS))
+    # A cell may be named `<cell>`. torch names the code that it writes `<name>.py` or `<name>.0`.
+    generated = filename == "<string>" or (filename.startswith("<") and not filename.endswith(">"))
+    return not (installed or generated or filename.startswith(_LIBRARY_FOLDERS))
 
 
 @lru_cache(maxsize=256)
@@ -57,7 +60,8 @@ def _jumps_to_itself(code: CodeType) -> bool:
 class LoopLimits:
     """How long one use of an answer may go on.
 
-    Only lines that run again are timed, so a slow import is not taken for an endless loop.
+    Only lines that run again are timed, and not while they import a module, as torch does on the
+    first use of many features. So a slow start is not taken for an endless loop.
     """
 
     lines: int = MAX_LINES
@@ -107,9 +111,10 @@ class Guard:
 
     def _count_lines(self, frame: FrameType, event: str, arg: Any) -> Any:
         if event == "call":
-            if not is_learners(frame.f_code.co_filename):
-                return None
-            frame.f_trace_opcodes = _jumps_to_itself(frame.f_code)
+            code = frame.f_code
+            if not is_learners(code.co_filename):
+                return self._stop_clock(frame) if code.co_name == _FIRST_IMPORT else None
+            frame.f_trace_opcodes = _jumps_to_itself(code)
             return self._count_lines
         self._lines += 1
         if event in ("line", "opcode"):
@@ -127,6 +132,21 @@ class Guard:
             self._loop_seconds += now - self._repeat_began
         self._repeat_began = now if line in self._seen else None
         self._seen.add(line)
+
+    def _stop_clock(self, importing: FrameType) -> Any:
+        """Returns a tracer for the import's frame, which starts the clock again at its end."""
+        began, stopped = self._repeat_began, time.perf_counter()
+        self._repeat_began = None
+        importing.f_trace_lines = False
+
+        def restart(frame: FrameType, event: str, module: Any) -> Any:
+            if event == "return":
+                # An import that fails can be tried for ever, so its time does count.
+                excused = 0 if module is None else time.perf_counter() - stopped
+                self._repeat_began = None if began is None else began + excused
+            return restart
+
+        return restart
 
     def _trace_again(self) -> None:
         """Python stops tracing once the tracer has raised."""

@@ -14,7 +14,7 @@ import torch
 
 from course_lib import Exercise, check, hint, judge
 from course_lib.checking.diagnosis import forked, slips
-from course_lib.checking.judging import FOR_A_GRADE, FOR_A_LEARNER, judge_exercise
+from course_lib.checking.judging import FOR_A_GRADE, FOR_A_LEARNER, FOR_THE_STATUS, judge_exercise
 
 T = torch.tensor
 PATIENT = replace(FOR_A_LEARNER, seconds=60)  # so that a busy machine finds the same
@@ -284,6 +284,46 @@ def test_an_endless_loop_is_stopped_by_the_clock(body):
 def test_a_slow_step_is_no_loop():
     answer = with_body("import time\ntime.sleep(0.2)\nreturn (x * mask).sum(1)")
     assert judge_exercise(ROW_SUMS, answer, effort=replace(FOR_A_LEARNER, loop_seconds=0.1)).passed
+
+
+@pytest.fixture
+def library(tmp_path, monkeypatch):
+    """Installs a module named `lazy_part` with the given source, and does not import it."""
+    folder = tmp_path / "site-packages"
+    folder.mkdir()
+    monkeypatch.syspath_prepend(folder)
+    yield (folder / "lazy_part.py").write_text
+    sys.modules.pop("lazy_part", None)
+
+
+@pytest.mark.parametrize(
+    ("source", "rounds", "mistake"),
+    [
+        ("time.sleep(0.6)", 2, None),
+        ("exec(compile('for _ in range(3): pass', '<made>', 'exec'))\ntime.sleep(0.6)", 2, None),
+        ("", 200, "endless"),
+        ("time.sleep(0.2)\nraise ImportError", 10, "endless"),
+    ],
+    ids=["ends", "runs-generated-code", "goes-on", "fails-each-time"],
+)
+def test_a_first_import_is_no_loop_time(library, source, rounds, mistake):
+    library(f"import time\n{source}")
+    answer = with_body(
+        f"import time\nfor n in range({rounds}):\n"
+        "    try:\n        n and __import__('lazy_part') and time.sleep(0.01)\n"
+        "    except ImportError:\n        pass\n"
+        "return (x * mask).sum(1)"
+    )
+    effort = replace(FOR_THE_STATUS, loop_seconds=0.5)
+    verdict = judge_exercise(ROW_SUMS, answer, effort=effort)
+    assert verdict.passed if mistake is None else verdict.mistake == mistake
+
+
+@pytest.mark.parametrize("filename", ["<_remote_module_non_scriptable>.py", "<eval_with_key>.0"])
+def test_code_that_torch_wrote_is_not_quoted_as_the_learners(library, filename):
+    library(f"exec(compile('1 / 0', {filename!r}, 'exec'))")
+    verdict = judge_exercise(ROW_SUMS, with_body("import lazy_part"))
+    assert "ZeroDivisionError" in verdict.message and "import lazy_part" in verdict.message
 
 
 @pytest.mark.parametrize("own", [None, "meta"])
