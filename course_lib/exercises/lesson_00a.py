@@ -8,7 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from course_lib.checking.cases import floats, ints, random_floats, random_rows
-from course_lib.checking.exercise import Exercise, Inputs, Lesson, Mistake, Question
+from course_lib.checking.compare import same
+from course_lib.checking.exercise import Exercise, Inputs, Lesson, Mistake, Question, Trial
 
 # Rows and columns. A square hides a wrong axis from torch, and a size of 1 tempts `squeeze`.
 _SHAPES = ((2, 3), (3, 3), (4, 2), (1, 3), (3, 1), (1, 1), (5, 7))
@@ -100,6 +101,12 @@ ROW_SHARES = Exercise(
             "You divide by the total of the whole batch. With no `dim`, `sum` adds up everything.",
             gives=lambda amounts: amounts / amounts.sum(),
         ),
+        Mistake(
+            "total-raised",
+            "A row whose total is below 1 is divided by 1, as `clamp(min=1)` would have it. That "
+            "suits counts, but amounts may be small. No total is 0 here, so divide by it as it is.",
+            gives=lambda amounts: amounts / amounts.sum(dim=1, keepdim=True).clamp(min=1),
+        ),
     ],
     hints=(
         "What shape must the totals have, so that each is repeated along its own row?",
@@ -157,6 +164,12 @@ KEPT_IDS = Exercise(
             "Those are the ids that the mask turns off. Keep the ones where it is True or 1.",
             gives=lambda ids, mask: _kept(ids, mask == 0),
         ),
+        Mistake(
+            "taken-from-the-start",
+            "You take as many ids as the mask has on, but from the start of each row. A mask may "
+            "be off anywhere, so go by its places and not by its count.",
+            gives=lambda ids, mask: _kept(ids, torch.arange(ids.shape[1]) < mask.sum(1)[:, None]),
+        ),
     ],
     hints=(
         "What does torch take an index of ones and zeros to mean?",
@@ -188,6 +201,11 @@ def _hidden(sample: dict[str, Any], position: int, hidden_id: int) -> dict[str, 
     return {**sample, "ids": ints(ids)}
 
 
+def _hidden_by_value(sample: dict[str, Any], position: int, hidden_id: int) -> dict[str, Any]:
+    ids = sample["ids"]
+    return {**sample, "ids": ids.masked_fill(ids == ids[position], hidden_id)}
+
+
 HIDE_TOKEN = Exercise(
     id="hide-token",
     cases=_hide_cases,
@@ -204,6 +222,12 @@ HIDE_TOKEN = Exercise(
             "Your ids are the same as the sample's. If you changed a copy, put that copy in the "
             "dict that you return.",
             gives=lambda sample, position, hidden_id: sample,
+        ),
+        Mistake(
+            "hidden-everywhere",
+            "The id at `position` comes more than once, and you hide it everywhere. Pick the "
+            "place by its index, and not by the id that it holds.",
+            gives=_hidden_by_value,
         ),
     ],
     hints=(
@@ -238,6 +262,11 @@ def _mean_vectors(embed: nn.Embedding, ids: Tensor) -> Tensor:
     return floats(means)
 
 
+def _skips_id_zero(trial: Trial) -> bool:
+    embed, ids = trial.inputs["embed"], trial.inputs["ids"]
+    return same(torch.stack([embed(row[row != 0]).mean(dim=0) for row in ids]), trial.got, 1e-4)
+
+
 SENTENCE_VECTORS = Exercise(
     id="sentence-vectors",
     cases=_vector_cases,
@@ -260,6 +289,18 @@ SENTENCE_VECTORS = Exercise(
             "[B, T, D] the tokens lie along axis 1.",
             gives=lambda embed, ids: embed(ids).mean(dim=2),
         ),
+        Mistake(
+            "divided-by-rows",
+            "You divide each sum by the number of rows, B, which is what `len(ids)` gives. A mean "
+            "of T tokens is divided by T, which is `ids.shape[1]`.",
+            gives=lambda embed, ids: embed(ids).sum(dim=1) / len(ids),
+        ),
+        Mistake(
+            "zero-skipped",
+            "That is the mean of the tokens whose id is not 0. These rows have no padding, so 0 "
+            "is a token like any other, and you need no mask.",
+            when=_skips_id_zero,
+        ),
     ],
     hints=(
         "What shape does `embed(ids)` have, and which of its axes is missing from the result?",
@@ -279,7 +320,8 @@ def _nested_cases(rng: Random) -> Iterator[Inputs]:
     yield {"value": [zeros(2), 7, None]}
     yield {"value": {"name": "cat", "x": zeros(1)}}
     yield {"value": zeros(1, 2)}
-    yield {"value": [[], {}, 0, "", [2, 3], zeros(()), zeros(0, 4)]}
+    falsy: dict[str, Any] = {"note": None, "label": 0, "tags": []}
+    yield {"value": [falsy, [], {}, "", [2, 0], zeros(()), zeros(0, 4)]}
     deep: Any = zeros(rng.randint(1, 4), rng.randint(1, 4))
     for key in rng.sample("abcdef", 4):
         deep = [rng.random(), {key: deep}]

@@ -698,10 +698,10 @@ def _image_cases(rng: Random) -> Iterator[Inputs]:
     yield case([5, 6], [IGNORE, 6], [])
     yield case([4, 0, 1, 0], [4, 0, 1, IGNORE], [1, 2], image_id=0)
     yield case([0, 4, 1], [0, IGNORE, 1], [2])
-    for count in (2, 4):
-        ids = random_rows(rng, [6])[0] + [4] * count
-        rng.shuffle(ids)
-        yield case(ids, [rng.choice([t, IGNORE]) for t in ids], rng.sample(range(1, 6), count))
+    yield case([5, 4, 7, 6], [4, 7, 6, IGNORE], [2])  # no label is its own token's id
+    ids = random_rows(rng, [6])[0] + [4] * 4
+    rng.shuffle(ids)
+    yield case(ids, [rng.choice([t, IGNORE]) for t in ids], rng.sample(range(1, 6), 4))
 
 
 def _expanded(
@@ -718,6 +718,13 @@ def _expanded(
         else:
             cells.append((token, label))
     return [token for token, _ in cells], [label for _, label in cells]
+
+
+def _labels_a_placeholder(trial: Trial) -> bool:
+    (ids, labels), image_id = trial.got, trial.inputs["image_id"]
+    pairs = zip(ids, labels, strict=True)
+    mended = [IGNORE if token == image_id else label for token, label in pairs]
+    return (ids, mended) == trial.expected and labels != mended
 
 
 def _leaves_labels_behind(trial: Trial) -> bool:
@@ -737,6 +744,12 @@ EXPAND_IMAGES = Exercise(
             "You repeat a placeholder's label along with it. The model would be trained to write "
             "placeholders, so each gets -100.",
             gives=partial(_expanded, image_label=None),
+        ),
+        Mistake(
+            "a-placeholder-labelled",
+            "All is right but the label of a placeholder. Wherever the token is `image_id` the "
+            "label is -100, whatever it was before, and even if the count is 1.",
+            when=_labels_a_placeholder,
         ),
         Mistake(
             "labels-left-behind",

@@ -1,7 +1,7 @@
 """Lesson 18: mixtures, long documents and resuming."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import combinations, islice
 from random import Random
 from typing import Any
 
@@ -144,6 +144,16 @@ OVERFLOW_WINDOWS = Exercise(
             ],
         ),
         Mistake(
+            "short-end-dropped",
+            "After the first window you keep only full ones, so the end of a document is lost. Go "
+            "on until a window reaches the end, even if it is short.",
+            gives=lambda ids, width, overlap: [
+                window
+                for window in _windows(ids, width, overlap)
+                if len(window) == min(width, len(ids))
+            ],
+        ),
+        Mistake(
             "no-overlap",
             "Each window starts where the one before ended, so a phrase on the border is whole in "
             "neither. The next start is `overlap` tokens before that end.",
@@ -198,10 +208,10 @@ def _encode(texts: Sequence[str]) -> dict[str, list[Any]]:
 
 def _column_cases(rng: Random) -> Iterator[Inputs]:
     yield {"columns": {"text": ["a b c", "d"], "label": [7, 4]}}
-    yield {"columns": {"id": [1000, 1001, 1002], "text": ["a", "b c d e f", "g h i"]}}
+    yield {"columns": {"text_id": [1000, 1001, 1002], "text": ["a", "b c d e f", "g h i"]}}
     yield {"columns": {"text": ["a b c"]}}
     texts = ["a b c", "", "a b c"]
-    yield {"columns": {"text": texts, "tags": [[1, 2], [], [3]], "title": ["x", None, "x"]}}
+    yield {"columns": {"text": texts, "x": [[1, 2], [], [3]], "title": ["x", None, "x"]}}
     texts = [" ".join(rng.choices("abcdefgh", k=words)) for words in rng.sample(range(1, 8), 4)]
     yield {"columns": {"text": texts, f"label_{rng.randrange(9)}": rng.sample(range(9, 99), 4)}}
 
@@ -270,7 +280,7 @@ WINDOW_COLUMNS = Exercise(
 
 
 class _Noisy:
-    """Each item is its index and two draws from the global generator."""
+    """Each item is its index, two draws from the global generator, and that one's seed."""
 
     def __init__(self, size: int) -> None:
         self.size = size
@@ -281,7 +291,8 @@ class _Noisy:
     def __getitem__(self, index: int) -> dict[str, Any]:
         if not 0 <= index < self.size:
             raise IndexError(f"the dataset has no item {index}")
-        return {"index": index, "draws": torch.randint(10**6, (2,)).tolist()}
+        draws = torch.randint(10**6, (2,)).tolist()
+        return {"index": index, "draws": draws, "seed": torch.initial_seed()}
 
 
 def _read_fixed(answer: Any, size: int, seed: int) -> dict[str, Any]:
@@ -307,10 +318,57 @@ def _read_fixed(answer: Any, size: int, seed: int) -> dict[str, Any]:
         second = read(wrapper, range(size))
         torch.default_generator.manual_seed(73_520)
         backwards = read(answer(_Noisy(size), seed), reversed(range(size)))
-        other_seed = read(answer(_Noisy(size), seed + 1), range(size))
-    reads = {"first": first, "second": second, "backwards": backwards, "other seed": other_seed}
+        by_pair = {(seed, index): item for index, item in first.items()}
+        # A seed that is shifted far to the left loses its high bits, and only 64 shows that.
+        for other, indices in (seed + 1, range(size)), (seed + 64, [0]):
+            items = read(answer(_Noisy(size), other), indices)
+            by_pair |= {(other, index): item for index, item in items.items()}
+    reads = {"first": first, "second": second, "backwards": backwards}
     draws = {name: [items[i]["draws"] for i in range(size)] for name, items in reads.items()}
-    return {**draws, "restored": all(before.equal(after) for before, after in states)}
+    is_restored = all(before.equal(after) for before, after in states)
+    return {**draws, "by pair": by_pair, "restored": is_restored}
+
+
+def _require_own_draws(by_pair: dict[tuple[int, int], dict[str, Any]]) -> None:
+    """Each key is a seed and an index."""
+    draws = {pair: str(item["draws"]) for pair, item in by_pair.items()}
+    twins = [(one, other) for one, other in combinations(draws, 2) if draws[one] == draws[other]]
+    if not twins:
+        return
+    # Pairs that differ in one number say most about the cause.
+    one, other = min(twins, key=lambda twin: (twin[0][0] != twin[1][0], twin[0][1] != twin[1][1]))
+    names = [f"seed {seed}, index {index}" for seed, index in (one, other)]
+    numbers = [by_pair[pair].get("seed", 0) for pair in (one, other)]
+    evidence = _shown({name: by_pair[pair]["draws"] for name, pair in zip(names, (one, other))})
+    if numbers[0] != numbers[1] and (numbers[0] - numbers[1]) % 2**32 == 0:
+        raise Wrong(
+            "high-bits-lost",
+            f"the generator is seeded with {numbers[0]} and with {numbers[1]}, and draws the same.",
+            "The CPU's generator uses only the low 32 bits of a seed, and those are equal here. "
+            "Make a smaller number from `seed` and `index`.",
+            evidence,
+        )
+    if one[0] == other[0]:
+        raise Wrong(
+            "same-for-every-sample",
+            "different samples get the same draws.",
+            "Such sentences would be masked at the same places. Let `index` change the seed.",
+            evidence,
+        )
+    if one[1] == other[1]:
+        raise Wrong(
+            "seed-ignored",
+            "a sample keeps its draws when `seed` changes.",
+            "Each `seed` has to give other draws, at every index.",
+            evidence,
+        )
+    raise Wrong(
+        "draws-shared",
+        f"{names[0]} gets the same draws as {names[1]}.",
+        "Another seed should bring new draws, and not hand the old ones to other samples, as "
+        "`seed + index` does. Leave room for every index between one seed and the next.",
+        evidence,
+    )
 
 
 def _verify_fixed(trial: Trial) -> None:
@@ -324,24 +382,12 @@ def _verify_fixed(trial: Trial) -> None:
             raise Wrong(
                 "redrawn",
                 f"the draws change {when}.",
-                "Seed the global generator before each read, from `seed` and `index` alone. The "
-                "dataset does not use any other generator that you make.",
+                "At the moment of the read, the global generator's state must come from `seed` and "
+                "`index` alone. The dataset does not use any other generator that you make, and a "
+                "seeding inside `fork_rng` is undone as soon as that block ends.",
                 _shown({"draws, by index": first, label: got[name]}),
             )
-    if len(set(map(str, first))) < len(first):
-        raise Wrong(
-            "same-for-every-sample",
-            "different samples get the same draws.",
-            "Every sentence would be masked at the same places. Let `index` change the seed.",
-            _shown({"draws, by index": first}),
-        )
-    if any(one == other for one, other in zip(first, got["other seed"])):
-        raise Wrong(
-            "seed-ignored",
-            "a sample keeps its draws when `seed` changes.",
-            "Both `seed` and `index` have to change the draws, even when the other is 0.",
-            _shown({"draws, by index": first, "with seed + 1": got["other seed"]}),
-        )
+    _require_own_draws(got["by pair"])
     if not got["restored"]:
         raise Wrong(
             "generator-changed",
@@ -354,7 +400,7 @@ def _verify_fixed(trial: Trial) -> None:
 FIXED_DRAWS = Exercise(
     id="fixed-draws",
     name="FixedDraws",
-    cases=lambda rng: [{"size": 3, "seed": 0}, {"size": 4, "seed": rng.randint(1, 99)}],
+    cases=lambda rng: [{"size": 3, "seed": 0}, {"size": 2, "seed": rng.randint(1, 99)}],
     parameters=("dataset", "seed"),
     run=_read_fixed,
     verify=_verify_fixed,
@@ -364,7 +410,8 @@ FIXED_DRAWS = Exercise(
         "Save the state, seed the generator with a number made from `seed` and `index`, read the "
         "item, and restore the state.",
         "Inside `with torch.random.fork_rng(devices=[]):`, call "
-        "`torch.default_generator.manual_seed(...)` and then read `self.dataset[index]`.",
+        "`torch.default_generator.manual_seed(...)` and then read `self.dataset[index]`. "
+        "`seed * len(dataset) + index` is another number for every pair.",
     ),
 )
 
@@ -480,14 +527,14 @@ def _bucket_cases(rng: Random) -> Iterator[Inputs]:
     for lengths, widths, batch_size in [
         ([1, 3, 1, 1], [2, 4], 2),
         ([3, 1], [2, 4], 2),  # The buckets are first used in falling order.
-        ([2, 3, 1, 4], [2, 4], 2),  # Rows as long as a width, and nothing left over.
+        ([2, 3, 1, 4], [2, 4, 8], 2),  # Rows as long as a width, and nothing left over.
         ([1, 1, 1, 1, 1], [2, 4], 2),
         ([3, 1], [2, 4], 1),
         ([], [2], 2),
         ([rng.randint(1, 7) for _ in range(14)], [1, 3, 7], 3),
     ]:
         yield {"rows": random_rows(rng, lengths), "widths": widths, "batch_size": batch_size}
-    yield {"rows": [[0], [0], [0], [0, 0], [0]], "widths": [1, 5], "batch_size": 3}
+    yield {"rows": [[0], [0], [0], [0, 0], [0]], "widths": [1, 2], "batch_size": 3}
 
 
 def _width_for(length: int, widths: list[int]) -> int:
@@ -526,8 +573,8 @@ def _run_buckets(answer: Any, rows: Rows, widths: list[int], batch_size: int) ->
         raise Wrong(
             "batch-changed",
             "a batch changed after you had yielded it.",
-            "Whoever took the batch holds that very list. Start the bucket afresh with a new "
-            "list, and do not empty or refill the old one.",
+            "Whoever took the batch holds that very list. Either start the bucket afresh with a "
+            "new list, or yield a copy of it.",
             _shown({"when yielded": as_yielded, "at the end": batches}),
         )
     if same(_buckets(rows, widths, batch_size), batches):
@@ -557,6 +604,14 @@ BUCKET_STREAM = Exercise(
             gives=lambda rows, widths, batch_size: [
                 batch for batch in _buckets(rows, widths, batch_size) if len(batch) == batch_size
             ],
+        ),
+        Mistake(
+            "exact-fit-missed",
+            "A row that is exactly as long as one of the widths went into the next bucket. A row "
+            "fits a width that equals its length.",
+            gives=lambda rows, widths, batch_size: _buckets(
+                rows, [width - 1 for width in widths], batch_size
+            ),
         ),
         Mistake(
             "empty-batch",

@@ -2,7 +2,7 @@
 
 import contextlib
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import chain, islice
@@ -102,7 +102,7 @@ def _cells_of(ids: Any) -> Any:
     return torch.cat([row.flatten() for row in ids.unbind()]) if ids.is_nested else ids.flatten()
 
 
-def _as_table(value: Any, name: str) -> Tensor:
+def _as_table(value: Any, name: str, pages: int) -> Tensor:
     """A row of three numbers for each page, from a tensor, an array or a list of rows."""
     rows = value
     with contextlib.suppress(TypeError, ValueError, RuntimeError):
@@ -111,11 +111,15 @@ def _as_table(value: Any, name: str) -> Tensor:
         elif isinstance(value, np.ndarray):
             rows = torch.tensor(value.copy())
     if not isinstance(rows, Tensor) or rows.is_nested or rows.shape[1:] != (len(SOURCES),):
-        raise Wrong(
-            "shape",
-            f"{name} should have a row of 3 numbers for each page, but yours is {kind_of(rows)}.",
-            "There is one column for each name in SOURCES.",
-        )
+        advice = "There is a row of 3 numbers for each page, one for each name in SOURCES."
+        is_tensor = isinstance(rows, Tensor) and not rows.is_nested
+        if is_tensor and pages == 1 and rows.shape == (len(SOURCES),):
+            advice = (
+                "The axis of the pages is missing, and a single page needs it too. A bare "
+                "`squeeze()` is one way to lose it."
+            )
+        wanted = f"{name} for {count(pages, 'page')} should have shape [{pages}, 3]"
+        raise Wrong("shape", f"{wanted}, but yours is {kind_of(rows)}.", advice)
     return rows.detach().cpu().float().clone()
 
 
@@ -154,7 +158,8 @@ def _read_batch(batch: Any) -> _Batch:
     if numbers is None:
         headline = f"`page` should list page numbers, but yours is {kind_of(batch['page'])}."
         raise Wrong("type", headline, "A list or a 1-D tensor will do.")
-    return _Batch(numbers, cells.cpu().clone(), _as_table(batch["targets"], "`targets`"))
+    targets = _as_table(batch["targets"], "`targets`", len(numbers))
+    return _Batch(numbers, cells.cpu().clone(), targets)
 
 
 def _run_loader(answer: Any, pages: _Recipe) -> list[list[_Batch]]:
@@ -293,7 +298,7 @@ LOADER = Exercise(
 
 @cache
 def _load_optimizers() -> None:
-    """The first optimizer imports for seconds, which must not count as time in a loop."""
+    """The first optimizer imports for seconds, and for longer still while a check watches."""
     torch.optim.SGD([torch.zeros(1)]).step()
 
 
@@ -339,7 +344,7 @@ class _Predictions:
 
 def _probabilities(predictor: Any, pages: list[Page]) -> Tensor:
     asked = list(pages)
-    rows = _as_table(predictor(asked), "the predictions")
+    rows = _as_table(predictor(asked), "the predictions", len(pages))
     _require_unchanged(asked, pages)
     if len(rows) != len(pages):
         seen = f"{count(len(pages), 'page')} got {count(len(rows), 'row')}"
@@ -422,13 +427,26 @@ def _verify_classifier(trial: Trial) -> None:
             among_the_rest=together[i].tolist(),
         )
     is_right = ((together > 0.5) == truth).float()
-    if (score := is_right.mean().item()) < TARGET_SCORE:
+    score = is_right.mean().item()
+    adds_up_to_one = bool(_is_near(together.sum(dim=1), torch.ones(len(together))))
+    if (together > 0.5).sum(dim=1).max() < 2 and (adds_up_to_one or score >= TARGET_SCORE):
+        several = int((truth.sum(dim=1) > 1).sum())
+        raise _broken(
+            "one-source-at-most",
+            "Any mix of sources",
+            f"{several} new pages quote two or three, and you never say yes to more than one",
+            "Every row of yours adds up to 1, as after a softmax, so only one number can be above "
+            "0.5. Each source is a yes-or-no question of its own."
+            if adds_up_to_one
+            else "Each source is a yes-or-no question of its own, whatever the other two get.",
+        )
+    if score < TARGET_SCORE:
         raise _broken(
             "low-score",
             "A useful score",
             f"you score {score:.1%} on the new pages, and the goal is {TARGET_SCORE:.0%}",
-            "The other promises hold. Guessing scores about 50%. See whether the training loss "
-            "falls, and score the training pages too. A few dozen steps need a high learning rate.",
+            "Guessing scores about 50%. See whether the training loss falls, and score the "
+            "training pages too. A few dozen steps need a high learning rate.",
             by_source={name: f"{x:.0%}" for name, x in zip(SOURCES, is_right.mean(0).tolist())},
         )
 
@@ -459,6 +477,10 @@ def _label_of(ids: Iterable[int]) -> int:
     return sum(ids) % len(SOURCES)
 
 
+def _rows_under(ids: np.ndarray, mask: np.ndarray) -> list[tuple[int, ...]]:
+    return [tuple(row[is_on].tolist()) for row, is_on in zip(ids, mask)]
+
+
 class _SentenceModel(nn.Module):
     """Gives each sentence a label that depends on all of its ids, and notes each call."""
 
@@ -467,14 +489,16 @@ class _SentenceModel(nn.Module):
         self.known = {tuple(ids) for page in pages for ids in page["sentences"] if ids}
         self.shapes: list[tuple[int, int]] = []
         self.real_cells = 0
+        # Like the notebook's model it has a frozen `embed`, which an answer may ask for its device.
+        # Row i scores label i highest, and the label before it lowest.
+        scores = torch.tensor([[-1.0, -2, -3], [-3, -1, -2], [-2, -3, -1]])
+        self.embed = nn.Embedding.from_pretrained(scores)
 
     def forward(self, input_ids: Any, attention_mask: Any) -> Tensor:
         is_pair = isinstance(input_ids, Tensor) and isinstance(attention_mask, Tensor)
         if not is_pair or input_ids.ndim != 2 or input_ids.shape != attention_mask.shape:
             given = f"{kind_of(input_ids)} and {kind_of(attention_mask)}"
             raise Wrong("shape", f"the model takes two tensors of one shape [N, T], not {given}.")
-        if input_ids.is_floating_point():
-            raise Wrong("dtype", f"the model takes ints, but was given {kind_of(input_ids)}.")
         if input_ids.numel() > MOST_CELLS:
             raise _broken(
                 "too-many-cells",
@@ -483,20 +507,42 @@ class _SentenceModel(nn.Module):
                 f"The limit is {MOST_CELLS}, so a batch of long sentences must have fewer rows.",
             )
         is_real = attention_mask.bool().numpy(force=True)
-        rows = [ids[real].tolist() for ids, real in zip(input_ids.numpy(force=True), is_real)]
-        for row in rows:
-            if tuple(row) not in self.known:
-                raise _broken(
-                    "not-a-sentence",
-                    "Whole sentences",
-                    "a row is not one of the readable sentences",
-                    "Each row holds one, uncut, with the mask on at its tokens and nowhere else. "
-                    "Headings and unreadable sentences are not sent.",
-                    where_the_mask_is_on=row,
-                )
+        ids = input_ids.long().numpy(force=True)
+        rows = _rows_under(ids, is_real)
+        if not self.known.issuperset(rows):
+            raise self._not_sentences(ids, is_real)
+        if input_ids.is_floating_point():
+            raise Wrong(
+                "dtype",
+                f"the model takes ints, but was given {kind_of(input_ids)}.",
+                "`torch.zeros` and `torch.tensor([])` are float32 unless they are given a dtype.",
+            )
         self.shapes.append((input_ids.shape[0], input_ids.shape[1]))
         self.real_cells += int(is_real.sum())
-        return torch.eye(len(SOURCES))[[_label_of(row) for row in rows]]
+        return self.embed.weight[[_label_of(row) for row in rows]]
+
+    def _not_sentences(self, ids: np.ndarray, is_real: np.ndarray) -> Wrong:
+        promise = "Whole sentences"
+        if ids.size and self.known.issuperset(_rows_under(ids.T, is_real.T)):
+            seen = f"in a call of shape {list(ids.shape)}, the sentences run down the columns"
+            advice = "The model takes [N, T]. `pad_sequence` gives [T, N] without `batch_first`."
+            return _broken("transposed", promise, seen, advice)
+        if self.known.issuperset(_rows_under(ids, ~is_real)):
+            seen = "the mask is off at each sentence's tokens"
+            return _broken("inverted", promise, seen, "It is True or 1 at the real tokens.")
+        row = next(row for row in _rows_under(ids, is_real) if row not in self.known)
+        if not row:
+            seen = "a row has no token at which the mask is on"
+            advice = "An unreadable sentence is None or `[]`, and neither is sent."
+            return _broken("empty-row", promise, seen, advice)
+        return _broken(
+            "not-a-sentence",
+            promise,
+            "a row is not one of the readable sentences",
+            "Each row holds one, uncut, with the mask on at its tokens and nowhere else. "
+            "Headings and unreadable sentences are not sent.",
+            where_the_mask_is_on=list(row),
+        )
 
 
 def _run_labeller(answer: Any, pages: _Recipe) -> tuple[Any, _SentenceModel]:
@@ -508,26 +554,55 @@ def _run_labeller(answer: Any, pages: _Recipe) -> tuple[Any, _SentenceModel]:
     return labels, model
 
 
+def _require_names(pages: list[Page], labels: Sequence[Any]) -> None:
+    def names_at(offset: int) -> list[list[str | None]]:
+        return [
+            [SOURCES[_label_of(ids) + offset] if ids else None for ids in page["sentences"]]
+            for page in pages
+        ]
+
+    def broken(mistake: str, i: int, seen: str, advice: str) -> Wrong:
+        lengths = [None if ids is None else len(ids) for ids in pages[i]["sentences"]]
+        evidence = {"lengths": lengths, "expected": wanted[i], "yours": labels[i]}
+        return _broken(mistake, "In place", f"item {i} of your result {seen}", advice, **evidence)
+
+    wanted = names_at(0)
+    rule = (
+        "Each entry of `sentences` gets the name with the highest score, or None if it is "
+        "unreadable."
+    )
+    for i, names in enumerate(labels):
+        if not isinstance(names, list | tuple):
+            raise broken("type", i, f"is {kind_of(names)}, and not a list", rule)
+        for name in names:
+            if not (name is None or (isinstance(name, str) and name in SOURCES)):
+                advice = f"{rule} The name of column `k` is `SOURCES[k]`."
+                raise broken("not-names", i, f"holds {brief(name)}, which is no name", advice)
+    got = [list(names) for names in labels]
+    if got == wanted:
+        return
+    i = next(i for i, names in enumerate(got) if names != wanted[i])
+    seen = f"is not the model's names for pages[{i}]"
+    if got == names_at(-1):
+        advice = "Every sentence has the name with its lowest score. It should have the highest."
+        raise broken("lowest-score", i, seen, advice)
+    if Counter(filter(None, chain(*got))) == Counter(filter(None, chain(*wanted))):
+        advice = (
+            "Each name comes as often as it should, but not in the right places. "
+            f"{rule} Note where a sentence came from before you batch it."
+        )
+        raise broken("misplaced", i, seen, advice)
+    advice = f"{rule} See how you turn a row of scores into a name, and where that name goes."
+    raise broken("other-names", i, seen, advice)
+
+
 def _verify_labeller(trial: Trial) -> None:
     pages = scrapbook(trial.inputs["pages"].seed).new
     labels, model = trial.got
     if not isinstance(labels, list | tuple) or len(labels) != len(pages):
         seen = f"{len(pages)} pages gave {kind_of(labels)}"
         raise _broken("length", "In place", seen, "Return a list for each page, even a blank one.")
-    for i, (page, names) in enumerate(zip(pages, labels)):
-        wanted = [SOURCES[_label_of(ids)] if ids else None for ids in page["sentences"]]
-        is_list = isinstance(names, list | tuple)
-        if not (is_list and all(isinstance(n, str | None) for n in names) and [*names] == wanted):
-            raise _broken(
-                "misplaced",
-                "In place",
-                f"item {i} of your result is not the model's names for pages[{i}]",
-                "Each entry of `sentences` gets the name with the highest score, or None if it is "
-                "unreadable. Note where a sentence came from before you batch it.",
-                lengths=[None if ids is None else len(ids) for ids in page["sentences"]],
-                expected=wanted,
-                yours=names,
-            )
+    _require_names(pages, labels)
     size = sum(rows for rows, _ in model.shapes) / max(len(model.shapes), 1)
     if size < FEWEST_SENTENCES:
         raise _broken(

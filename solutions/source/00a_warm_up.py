@@ -250,8 +250,9 @@ print("x[mask]    ", prices[bool_mask].tolist(), "     ", prices[int_mask].tolis
 # Bools keep the values under a True. Ints are positions, as in section 1, so we got item 1, item 1
 # again, and item 0. Nothing raised.
 #
-# `~` flips a bool mask. On ints it flips every bit, and the result is never 0, so it all counts as
-# True. `masked_fill`, which writes a value wherever its mask is True, at least refuses ints.
+# `~` flips a bool mask. On ints it flips every bit, so 1 becomes -2 and 0 becomes -1, and both
+# count as True. `masked_fill`, which writes a value wherever its mask is True, at least refuses
+# ints.
 
 # %%
 print("~bool_mask: ", (~bool_mask).tolist())
@@ -500,6 +501,8 @@ except RecursionError as error:
 # `value` is a tensor, a dict, a list, or a leaf such as a string, a number or None. Dicts and lists
 # hold more of the same, to any depth. Return the same structure with each tensor replaced by its
 # `.shape`. Other leaves stay as they are. Build new dicts and lists, and leave `value` unchanged.
+#
+# A `.shape` is a kind of tuple. We write it as a list, here and in the check, which takes either.
 #
 # ```python
 # nested_shapes({"x": torch.zeros(2, 3), "more": [torch.zeros(5), "cat"]})

@@ -12,6 +12,7 @@
 
 # %% tags=["nbval-ignore-output"]
 import logging
+import warnings
 
 import datasets
 import torch
@@ -390,7 +391,7 @@ def fit_chat(messages, length_of, max_length):
 
 
 # %% [markdown]
-# We count the spoilt rows that each way leaves.
+# Of the 800 chats, we count those that each way drops, and the spoilt rows that it leaves.
 
 # %%
 fit = yours_or_worked("fit-chat", fit_chat)
@@ -407,12 +408,12 @@ ways = {
     "whole rounds": [encode_chat(messages) for messages in fitted if messages],
 }
 
-print(f"{'':14}  rows  no label  reply cut short  no BOS")
+print(f"{'':14}  dropped  no label  reply cut short  no BOS")
 for name, kept in ways.items():
     no_label = sum(1 not in f["assistant_masks"] for f in kept)
     cut_short = sum(f["assistant_masks"][-1] == 1 and f["input_ids"][-1] != END for f in kept)
     no_bos = sum(f["input_ids"][0] != BOS for f in kept)
-    print(f"{name:14}  {len(kept):4}  {no_label:8}  {cut_short:15}  {no_bos:6}")
+    print(f"{name:14}  {len(chats) - len(kept):7}  {no_label:8}  {cut_short:15}  {no_bos:6}")
 
 # %% [markdown]
 # A row with no label costs time and teaches nothing, and the other rows of its batch hide it. A
@@ -536,10 +537,10 @@ assert margins["sound"] > max(margins["mask not shifted"], margins["pair by pair
 
 # %% [markdown]
 # It is the same model each time, and it does prefer the right author. Both slips hide that. The
-# unshifted mask leaves out each reply's first token, which here is the one that decides. With long
-# replies it would do less harm. Rows laid out pair by pair are always fatal: `chunk(2)` then
-# compares replies to different prompts, and what margin is left is chance. DPO would train on
-# either without complaint.
+# unshifted mask leaves out each reply's first token, which here is the one that decides. In a
+# padded row it also takes in the first pad. With long replies it would do less harm. Rows laid out
+# pair by pair are always fatal: `chunk(2)` then compares replies to different prompts, and what
+# margin is left is chance. DPO would train on either without complaint.
 #
 # Truncation has a trap of its own here. If the limit falls before the two replies differ, both rows
 # are the same, and the margin is 0 whatever the weights. Such a pair teaches nothing:
@@ -750,15 +751,17 @@ predict("cu-seq-lens-alone")
 # %%
 alone = torch.cat([llama(ids[None]).logits for ids in jagged.unbind()], dim=1)
 
-for left_out in ("nothing", "position_ids", "cu_seq_lens"):
-    inputs = {key: value for key, value in flat.items() if not key.startswith(left_out)}
-    logits = llama(**inputs, use_cache=False).logits
+everything = {**flat, "use_cache": False}
+for left_out in ("nothing", "position_ids", "cu_seq_lens", "use_cache"):
+    inputs = {key: value for key, value in everything.items() if not key.startswith(left_out)}
+    logits = llama(**inputs).logits
     print(f"leave out {left_out:12}  same as alone: {torch.allclose(logits, alone, atol=1e-3)}")
 
 # %% [markdown]
 # `cu_seq_lens` is a message to flash attention. The default attention, which runs here, does not
-# read it, and finds the borders from positions that restart. So pass both, and run this test on the
-# attention that you train with.
+# read it, and finds the borders from positions that restart. As in lesson 11, it looks for them
+# only with `use_cache=False`, which the collator does not add. So pass all three, and run this test
+# on the attention that you train with.
 #
 # ## 7. Image placeholders (20 minutes)
 #
@@ -897,7 +900,7 @@ assert outcomes == [True, False]
 # ## The version to use at work
 #
 # Shorten by rounds, let the template tokenize and mark the replies, and give the result to
-# `CausalLMCollator`. It warns if a batch has nothing to learn from.
+# `CausalLMCollator`.
 
 # %%
 ready = (
@@ -916,6 +919,14 @@ for name, table in tables.items():
 # The second line is what you get under `Trainer`, which removes the columns that the model does not
 # name, as in lesson 08. Pass `remove_unused_columns=False`.
 #
+# The collator warns if a batch has nothing to learn from, as with the template that has no tags:
+
+# %%
+with warnings.catch_warnings(record=True, action="always") as caught:
+    course_lib.CausalLMCollator(tokenizer)([encode_chat(tiny_chat, chat_template=untagged)])
+print(caught[0].message)
+
+# %% [markdown]
 # `course_lib`'s collators read a `completion_mask` in the same way. So for pairs, hand over the
 # chosen samples and then the rejected ones. `PackingCollator` with `block_mask=False` gives the
 # batch of section 6. And `explain` finds the doubled BOS, whose id here is 4000.
@@ -969,7 +980,7 @@ quiz("17")
 # | shorten a chat | drop the oldest rounds, keep the system message, and count the chats lost |
 # | batch preference pairs | `2B` rows, chosen first; sum under `completion_mask[:, 1:]` |
 # | mask a rollout | the prompts' mask, then 1 through the first EOS; pass `position_ids` |
-# | take the padding out | int32 `cu_seq_lens` from 0, and `position_ids` that restart |
+# | take the padding out | int32 `cu_seq_lens` from 0, restarting positions, `use_cache=False` |
 # | add pictures | a placeholder for each patch, labelled -100; join the pictures in that order |
 #
 # In the docs:

@@ -506,8 +506,10 @@ print("a block between:", first, torch.randint(100, ()).item())
 # read. Item `index` of the wrapper is item `index` of that dataset, with its draws fixed:
 #
 # - The same `seed` and `index` always give the same draws, whatever was read before.
-# - Another `index` gives other draws. So does another `seed`. Both are small ints, 0 or more.
-# - The global generator is left as it was.
+# - Every other pair of `seed` and `index` gives other draws, so seed 1 at index 0 is not seed 0 at
+#   index 1. Both are small ints, 0 or more.
+# - The global generator is left as it was. The check watches only the CPU's, so it will not tell
+#   you if you reseed a GPU's.
 #
 # ```python
 # fixed_masks = FixedDraws(RandomMasks(), seed=0)

@@ -82,15 +82,20 @@ plot_histogram(
 predict("project-block-padding")
 
 # %%
-block_size = row_size = 0
+block_size = in_sentences = row_size = 0
 for start in range(0, len(training), 32):  # the pages are in random order already
     group = training[start : start + 32]
     parts = [[ids for ids in [p.get("heading"), *p["sentences"]] if ids] for p in group]
     longest = max(len(ids) for page_parts in parts for ids in page_parts)
     block_size += len(group) * max(map(len, parts)) * longest
+    in_sentences += sum(map(len, parts)) * longest
     row_size += len(group) * max(map(size_of, group))
 
 tokens = sum(map(size_of, training))
+print(f"along S, {in_sentences / block_size:.0%} of the block is rows that are in use")
+print(f"along T, {tokens / in_sentences:.0%} of those rows is tokens")
+assert in_sentences / block_size < 0.5 and tokens / in_sentences < 0.5
+
 padding = {
     "a block [B, S, T]": 1 - tokens / block_size,
     "a row for each page [B, T]": 1 - tokens / row_size,
@@ -196,6 +201,7 @@ for key, value in first_batch.items():
 # - **In order:** row `i` is for page `i` of the list.
 # - **The same in any batch:** a page gets the same answer alone as among others, to within 0.001.
 # - **Real batches** of at least 5 pages on average, in training and for a long list of new pages.
+# - **Any mix of sources:** for some of the new pages it says yes to two or three.
 # - **A useful score** of at least 70%. A probability above 0.5 counts as yes, and the score is the
 #   share of the `N * 3` answers that are right.
 #
@@ -370,6 +376,11 @@ for page, page_names in zip(new[:3], labelled):
 # | all pages end to end | no padding, and a plain shuffle | the layers must take offsets |
 # | a row for each sentence | the model sees where each ends | each row must name its page |
 # | a jagged nested tensor | no padding, and it keeps its offsets | not every layer takes it |
+#
+# **Offsets** are the positions at which the pages start in the joined row, and `nn.EmbeddingBag`
+# takes them. A **jagged nested tensor** holds that row and its offsets as one object. Make one with
+# `torch.nested.nested_tensor(rows, layout=torch.jagged)`, or see section 6 of
+# [lesson 17](17_chat_and_preferences.ipynb).
 #
 # To go further, build a second one and time the two. Or give your loader to `course_lib.audit`, or
 # see how far above the goal you can get.

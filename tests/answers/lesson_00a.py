@@ -30,6 +30,7 @@ right("row-shares")(lambda amounts: amounts.log().softmax(dim=-1))
 wrong("row-shares", "totals-across", "[B, 1]")(lambda amounts: amounts / amounts.sum(dim=1))
 wrong("row-shares", "column-totals", "goes away")(lambda x: x / x.sum(dim=0, keepdim=True))
 wrong("row-shares", "grand-total", "whole batch")(lambda amounts: amounts / amounts.sum())
+wrong("row-shares", "total-raised", "below 1")(lambda x: x / x.sum(1, keepdim=True).clamp(min=1))
 wrong("row-shares", "input-changed", "`amounts`")(lambda x: x.div_(x.sum(dim=1, keepdim=True)))
 
 # kept-ids
@@ -42,6 +43,9 @@ wrong("kept-ids", "mask-as-positions", "bool first")(lambda ids, mask: ids[mask]
 wrong("kept-ids", "zeroed", "still there")(lambda ids, mask: ids * mask)
 wrong("kept-ids", "real-zero-lost", "is real")(lambda ids, mask: ids[ids * mask != 0])
 wrong("kept-ids", "inverted", "turns off")(lambda ids, mask: ids[~mask.bool()])
+wrong("kept-ids", "taken-from-the-start", "its places")(
+    lambda ids, mask: torch.cat([row[: on.sum()] for row, on in zip(ids, mask)])
+)
 
 # hide-token
 
@@ -92,6 +96,12 @@ def forgets_the_copy(sample, position, hidden_id):
     return dict(sample)
 
 
+@wrong("hide-token", "hidden-everywhere", "more than once")
+def finds_the_place_by_its_id(sample, position, hidden_id):
+    ids = sample["ids"]
+    return {**sample, "ids": ids.masked_fill(ids == ids[position], hidden_id)}
+
+
 # sentence-vectors
 
 right("sentence-vectors")(lambda embed, ids: embed.weight[ids].sum(dim=-2) / ids.shape[1])
@@ -101,6 +111,16 @@ right("sentence-vectors")(lambda embed, ids: torch.stack([embed(row).mean(0) for
 wrong("sentence-vectors", "not-averaged", "each token")(lambda embed, ids: embed(ids))
 wrong("sentence-vectors", "across-samples", "axis 0")(lambda embed, ids: embed(ids).mean(0))
 wrong("sentence-vectors", "within-vectors", "last axis")(lambda embed, ids: embed(ids).mean(-1))
+wrong("sentence-vectors", "divided-by-rows", "`ids.shape[1]`")(
+    lambda embed, ids: embed(ids).sum(1) / len(ids)
+)
+
+
+@wrong("sentence-vectors", "zero-skipped", "no mask")
+def takes_zero_for_padding(embed, ids):
+    real = (ids != 0)[..., None]
+    return (embed(ids) * real).sum(1) / real.sum(1).clamp(min=1)
+
 
 # nested-shapes
 
@@ -129,6 +149,21 @@ def keeps_a_stack(value):
             elif isinstance(container[key], dict | list):
                 pending.append(container[key])
     return top[0]
+
+
+def dropping(is_dropped):
+    def shapes(value):
+        if isinstance(value, dict):
+            return {key: shapes(item) for key, item in value.items() if not is_dropped(item)}
+        if isinstance(value, list):
+            return list(map(shapes, value))
+        return value.shape if torch.is_tensor(value) else value
+
+    return shapes
+
+
+wrong("nested-shapes", "keys", "lacks the key 'note'")(dropping(lambda item: item is None))
+wrong("nested-shapes", "keys", "lacks the key 'tags'")(dropping(lambda item: item == []))
 
 
 @wrong("nested-shapes", "one-level", "inside it")

@@ -311,6 +311,9 @@ def splicing(label_of=lambda label: -100):
 
 spliced = right("expand-images")(splicing())
 wrong("expand-images", "placeholders-labelled", "each gets -100")(splicing(lambda label: label))
+wrong("expand-images", "a-placeholder-labelled", "whatever it was")(
+    splicing(lambda label: -100 if label in (4, 0) else label)
+)
 wrong("expand-images", "one-count-for-all", "its own")(
     lambda ids, labels, image, counts: spliced(ids, labels, image, counts[:1] * 9)
 )
@@ -321,6 +324,22 @@ wrong("expand-images", "labels-remade", "Carry")(lambda ids, _, *rest: spliced(i
 wrong("expand-images", "labels-left-behind", "stayed")(
     lambda ids, labels, *rest: (spliced(ids, labels, *rest)[0], labels)
 )
+
+
+@wrong("expand-images", "values", "labels[0] should be 4")
+def finds_the_placeholders_by_their_labels(ids, labels, image_id, counts):
+    rest = iter(counts)
+    repeats = [next(rest) if token == image_id else 1 for token in ids]
+    labels = [-100 if label == image_id else label for label in labels]
+    return np.repeat(ids, repeats).tolist(), np.repeat(labels, repeats).tolist()
+
+
+@wrong("expand-images", "a-placeholder-labelled", "count is 1")
+def takes_a_count_of_one_for_text(ids, labels, image_id, counts):
+    rest = iter(counts)
+    repeats = [next(rest) if token == image_id else 1 for token in ids]
+    labels = [-100 if n > 1 else label for n, label in zip(repeats, labels)]
+    return np.repeat(ids, repeats).tolist(), np.repeat(labels, repeats).tolist()
 
 
 @wrong("expand-images", "labels-left-behind", "very place")

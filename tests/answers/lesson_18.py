@@ -66,6 +66,9 @@ wrong("overflow-windows", "past-the-end", "nothing new")(
 wrong("overflow-windows", "end-dropped", "may be short")(
     windows_at(lambda n, w, o: range(0, n - w + 1, w - o))
 )
+wrong("overflow-windows", "short-end-dropped", "even if it is short")(
+    windows_at(lambda n, w, o: range(0, max(n - w + 1, 1), w - o))
+)
 wrong("overflow-windows", "no-overlap", "border")(windows_at(lambda n, w, o: range(0, n, w)))
 wrong("overflow-windows", "overlap-as-step", "`width - overlap`")(
     windows_at(lambda n, w, o: range(0, n, o))
@@ -112,6 +115,10 @@ wrong("window-columns", "mapping-as-value", "in this chunk")(carrying(lambda _, 
 wrong("window-columns", "columns-lost", "whatever its name")(
     carrying(looked_up, keep=lambda name: name == "label")
 )
+wrong("window-columns", "columns-lost", "'x'")(carrying(looked_up, lambda name: name not in "text"))
+wrong("window-columns", "columns-lost", "'text_id'")(
+    carrying(looked_up, keep=lambda name: "text" not in name)
+)
 wrong("window-columns", "columns-lost", "carried over")(lambda c, encode: encode(c["text"]))
 wrong("window-columns", "keys", "text")(carrying(looked_up, keep=lambda name: True))
 wrong("window-columns", "list-of-samples", "one dict")(
@@ -157,7 +164,9 @@ def seeded_by(number):
     return wrapper_with(read)
 
 
-right("fixed-draws")(seeded_by(lambda seed, index: seed + index))
+right("fixed-draws")(seeded_by(lambda seed, index: seed * 1_000_003 + index))
+right("fixed-draws")(seeded_by(lambda seed, index: seed << 20 | index))
+right("fixed-draws")(seeded_by(lambda seed, index: index * 1000 + seed))
 right("fixed-draws")(seeded_by(lambda seed, index: hash((seed, index))))
 
 
@@ -171,14 +180,17 @@ def reads_everything_once(dataset, seed):
 equivalent(
     "fixed-draws",
     "torch.default_generator.manual_seed(self.seed * len(self.dataset) - index)",
-    "torch.default_generator.manual_seed(self.seed + index)",
-    "torch.default_generator.manual_seed(self.seed + len(self.dataset) + index)",
     "with torch.random.fork_rng():",
 )
 wrong("fixed-draws", "other-length", "`__len__`")(lambda dataset, seed: list(dataset) * 2)
 wrong("fixed-draws", "same-for-every-sample", "same places")(seeded_by(lambda seed, index: seed))
 wrong("fixed-draws", "same-for-every-sample", "`index`")(seeded_by(lambda seed, i: seed * i))
 wrong("fixed-draws", "seed-ignored", "`seed` changes")(seeded_by(lambda seed, index: index))
+wrong("fixed-draws", "draws-shared", "Leave room")(seeded_by(lambda seed, index: seed + index))
+wrong("fixed-draws", "draws-shared", "Leave room")(seeded_by(lambda seed, index: seed ^ index))
+wrong("fixed-draws", "high-bits-lost", "32 bits")(seeded_by(lambda seed, i: (seed << 32) + i))
+wrong("fixed-draws", "high-bits-lost", "32 bits")(seeded_by(lambda seed, i: (seed << 31) + i))
+wrong("fixed-draws", "high-bits-lost", "32 bits")(seeded_by(lambda seed, i: (i << 32) + seed))
 wrong("fixed-draws", "redrawn", "second time")(wrapper_with(lambda dataset, seed, i: dataset[i]))
 wrong("fixed-draws", "redrawn", "new wrapper")(lambda dataset, seed: list(dataset))
 wrong("fixed-draws", "other-item", "as it comes")(wrapper_with(lambda dataset, seed, i: None))
@@ -187,7 +199,15 @@ wrong("fixed-draws", "other-item", "as it comes")(wrapper_with(lambda dataset, s
 @wrong("fixed-draws", "generator-changed", "fork_rng")
 @wrapper_with
 def never_restores(dataset, seed, index):
-    torch.default_generator.manual_seed(seed + index)
+    torch.default_generator.manual_seed(seed * 1000 + index)
+    return dataset[index]
+
+
+@wrong("fixed-draws", "redrawn", "block ends")
+@wrapper_with
+def reads_after_the_block(dataset, seed, index):
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed * 1000 + index)
     return dataset[index]
 
 
@@ -301,6 +321,18 @@ wrong("bucket-stream", "reads-ahead", "may never end")(
     lambda rows, widths, batch_size: buckets_with()(list(rows), widths, batch_size)
 )
 wrong("bucket-stream", "needs-a-list", "no length")(lambda rows, widths, size: range(len(rows)))
+
+
+@wrong("bucket-stream", "exact-fit-missed", "equals its length")
+def needs_room_to_spare(rows, widths, batch_size):
+    buckets = {width: [] for width in widths}
+    for row in rows:
+        width = next(width for width in widths if len(row) < width)
+        buckets[width].append(row)
+        if len(buckets[width]) == batch_size:
+            yield buckets[width]
+            buckets[width] = []
+    yield from filter(None, buckets.values())
 
 
 @wrong("bucket-stream", "batch-changed", "new list")

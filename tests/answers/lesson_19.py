@@ -259,6 +259,15 @@ wrong_classifier("not-probabilities", "sigmoid", finish=lambda logits: logits)
 wrong_classifier("not-repeatable", "Dropout", finish=lambda x: (x + torch.randn_like(x)).sigmoid())
 wrong_classifier("low-score", "the goal is 70%", finish=torch.ones_like)
 wrong_classifier("shape", "3 numbers", finish=lambda logits: logits.argmax(1))
+wrong_classifier("shape", "for 1 page should", finish=lambda logits: logits.sigmoid().squeeze())
+wrong_classifier("one-source-at-most", "softmax", finish=lambda logits: (20 * logits).softmax(1))
+wrong_classifier("one-source-at-most", "softmax", finish=lambda logits: logits.softmax(1))
+wrong_classifier(
+    "one-source-at-most",
+    "whatever the other two get",
+    finish=lambda logits: 0.9 * F.one_hot(logits.argmax(1), 3),
+)
+wrong_classifier("low-score", "the goal is 70%", finish=torch.zeros_like)
 wrong_classifier("batch-size", "in predicting", batches=lambda pages: in_groups(pages, 1))
 wrong_classifier("left-out", "288 rows", batches=lambda pages: [list(filter(ids_of, pages))])
 wrong_classifier(
@@ -301,14 +310,21 @@ def by_length(rows):
     return within_cells(sorted(rows, key=len))
 
 
-def labeller_with(batches=by_length, mask_of=lambda ids: ids != 0, keeps_gaps=True):
+def labeller_with(
+    batches=by_length,
+    layout=padded_rows,
+    mask_of=lambda ids: ids != 0,
+    best_of=lambda scores: scores.argmax(1),
+    name_of=SOURCES.__getitem__,
+    keeps_gaps=True,
+):
     def labeller(pages, model):
         rows = [ids for page in pages for ids in page["sentences"] if ids]
         names = {}
         for group in batches(rows):
-            ids = padded_rows(group)
-            best = model(ids, mask_of(ids)).argmax(1).tolist()
-            names.update(zip(map(tuple, group), map(SOURCES.__getitem__, best)))
+            ids = layout(group)
+            best = best_of(model(ids, mask_of(ids))).tolist()
+            names.update(zip(map(tuple, group), map(name_of, best)))
         return [
             [names.get(tuple(ids or ())) for ids in page["sentences"] if ids or keeps_gaps]
             for page in pages
@@ -335,6 +351,13 @@ def pads_on_the_left_and_names_the_arguments(pages, model):
     return tuple(map(tuple, labeller_with()(pages, call)))
 
 
+@right("project-labeller")
+def asks_the_model_for_its_device(pages, model):
+    device = next(model.parameters()).device
+    assert device == model.embed.weight.device
+    return labeller_with(layout=lambda rows: padded_rows(rows).to(device))(pages, model)
+
+
 def wrong_labeller(mistake, says, **changes):
     wrong("project-labeller", mistake, says)(labeller_with(**changes))
 
@@ -350,6 +373,23 @@ wrong_labeller(
     batches=lambda rows: within_cells(sorted(rows, key=lambda ids: len(ids) > 40)),
 )
 wrong_labeller("not-a-sentence", "nowhere else", mask_of=torch.ones_like)
+wrong_labeller("inverted", "True or 1", mask_of=lambda ids: ids == 0)
+wrong_labeller("transposed", "`batch_first`", layout=lambda rows: padded_rows(rows).T)
+wrong_labeller("dtype", "`torch.zeros`", layout=lambda rows: padded_rows(rows).float())
+wrong_labeller(
+    "empty-row",
+    "None or `[]`",
+    batches=lambda rows: by_length([[], *rows]),
+    layout=lambda rows: pad_sequence(list(map(torch.tensor, rows)), batch_first=True),
+)
+wrong_labeller("not-names", "`SOURCES[k]`", name_of=int)
+wrong_labeller("not-names", "no name", name_of=lambda k: SOURCES[k].lower())
+wrong_labeller("lowest-score", "the highest", best_of=lambda scores: scores.argmin(1))
+wrong_labeller("other-names", "highest score", name_of=lambda k: SOURCES[0])
+wrong("project-labeller", "misplaced", "came from")(
+    lambda pages, model: [names[::-1] for names in labeller_with()(pages, model)]
+)
+wrong("project-labeller", "type", "not a list")(lambda pages, model: [None] * len(pages))
 wrong_labeller("misplaced", "None if it is unreadable", keeps_gaps=False)
 wrong("project-labeller", "length", "even a blank one")(
     lambda pages, model: [names for names in labeller_with()(pages, model) if names]
