@@ -1,10 +1,14 @@
 """Forecasting series of unequal length, in plain torch."""
 
+from copy import deepcopy
+from math import dist, isclose, sqrt
 from random import Random
-from statistics import fmean, stdev
+from statistics import fmean
+from textwrap import shorten
 from typing import Any, NamedTuple
 
 import torch
+from torch.nn.functional import pad
 
 from course_lib.hunts.parts import Fault, Pipeline, Symptom, promise, require
 
@@ -133,7 +137,7 @@ def evaluate(model, loader):
 """
 
 CONTEXT, HORIZON, LETTERS = 12, 24, 8
-VALIDATION_WINDOWS = 37
+VALIDATION_WINDOWS, MEAN = 37, -25.0
 Recording = dict[str, list[Any]]
 
 
@@ -145,22 +149,28 @@ class _Window(NamedTuple):
 
 def _recordings(rng: Random) -> list[Recording]:
     """Eight, of which the last two are quieter. Some are too short to fill a past or a future."""
-    lengths = [*rng.sample([2, 9, 21, 30, 36, 41], 6), *rng.sample([7, 32], 2)]
-    return [
-        {
-            "loudness": [rng.gauss(-25 if number < 6 else -40, 9) for _ in range(length)],
-            "letters": [number, *rng.choices(range(3), k=LETTERS - 1)],
-        }
+    lengths = [*rng.sample([2, 3, 9, 13, 21, 27], 6), *rng.sample([7, 32], 2)]
+    curves = [
+        [round(8 * rng.gauss(MEAN if number < 6 else -40, 9)) / 8 for _ in range(length)]
         for number, length in enumerate(lengths)
+    ]
+    # Eighths add up exactly, so a frame at the training mean is standardised to a real 0.
+    for curve in curves:
+        curve[1] = MEAN
+    curves[0][0] -= sum(frame - MEAN for curve in curves[:6] for frame in curve)
+    curves[6][3], curves[7][3] = 0.0, -120.0
+    return [
+        {"loudness": curve, "letters": [number, *rng.choices(range(3), k=LETTERS - 1)]}
+        for number, curve in enumerate(curves)
     ]
 
 
-def _windows(recordings: list[Recording], training: list[Recording]) -> list[_Window]:
+def _windows(recordings: list[Recording], training: list[Recording], ddof: int) -> list[_Window]:
     frames = [frame for recording in training for frame in recording["loudness"]]
-    mean, std = fmean(frames), stdev(frames)
+    std = dist(frames, [MEAN] * len(frames)) / sqrt(len(frames) - ddof)
     windows = []
     for recording in recordings:
-        curve = [(frame - mean) / std for frame in recording["loudness"]]
+        curve = [(frame - MEAN) / std for frame in recording["loudness"]]
         for now in range(1, len(curve)):
             extras = [now / 25, *recording["letters"]]
             windows.append(_Window(extras, curve[:now][-CONTEXT:], curve[now:][:HORIZON]))
@@ -168,8 +178,26 @@ def _windows(recordings: list[Recording], training: list[Recording]) -> list[_Wi
 
 
 def _real_frames(batch: Any, field: str) -> list[list[float]]:
-    rows = zip(batch[field].tolist(), batch[f"{field}_mask"].tolist())
-    return [[frame for frame, is_real in zip(row, mask) if is_real] for row, mask in rows]
+    masks = batch[f"{field}_mask"].bool().tolist()
+    is_padded_last = all(mask == sorted(mask, reverse=True) for mask in masks)
+    require(is_padded_last, f"a row of `{field}_mask` had a False before a True.")
+    return [row[: sum(mask)] for row, mask in zip(batch[field].tolist(), masks)]
+
+
+def _at_width(batch: Any, field: str, width: int) -> dict[str, Any]:
+    """The batch with `field` cut to `width`, or padded to it with the batch's own pad value."""
+    frames, mask = batch[field], batch[f"{field}_mask"]
+    more, value = (0, width - mask.shape[1]), frames[~mask.bool()][0].item()
+    return {**batch, field: pad(frames, more, value=value), f"{field}_mask": pad(mask, more)}
+
+
+def _inputs(batch: Any, rows: list[int], width: int) -> dict[str, torch.Tensor]:
+    """What the model takes for those rows. They are copies."""
+    return {
+        "past": batch["past"][rows, :width],
+        "past_mask": batch["past_mask"][rows, :width],
+        "extras": batch["extras"][rows],
+    }
 
 
 def _epoch(loader: Any) -> list[_Window]:
@@ -183,14 +211,20 @@ def _epoch(loader: Any) -> list[_Window]:
 
 
 def _is_close(got: list[float], wanted: list[float]) -> bool:
-    """Loose enough for a deviation that divides by N, as well as by N - 1."""
-    pairs = zip(got, wanted)
-    return len(got) == len(wanted) and all(abs(a - b) < 1e-3 + abs(b) / 200 for a, b in pairs)
+    """Loose enough for float32, and too tight for float16."""
+    return len(got) == len(wanted) and dist(got, wanted) < 1e-4
 
 
-def _count_differing(seen: list[_Window], wanted: list[_Window]) -> int:
-    same = sum(all(map(_is_close, got, window)) for got, window in zip(seen, wanted))
-    return max(len(seen), len(wanted)) - same
+def _count_differing(
+    seen: list[_Window], wanted: list[Recording], training: list[Recording]
+) -> int:
+    """The deviation may divide by N - 1 or by N."""
+    counts = []
+    for ddof in (1, 0):
+        windows = _windows(wanted, training, ddof)
+        same = sum(all(map(_is_close, got, window)) for got, window in zip(seen, windows))
+        counts.append(max(len(seen), len(windows)) - same)
+    return min(counts)
 
 
 def _forecast(model: Any, batch: Any) -> torch.Tensor:
@@ -206,7 +240,10 @@ def _mean_squared_error(forecasts: torch.Tensor, futures: list[list[float]]) -> 
 class _StandIn(torch.nn.Module):
     """Stands in for a trained model. It is further off at each step, so weights matter."""
 
+    calls = 0
+
     def forward(self, past: torch.Tensor, past_mask: Any, extras: Any) -> torch.Tensor:
+        self.calls += 1
         return torch.arange(float(HORIZON)).repeat(len(past), 1)
 
 
@@ -216,86 +253,115 @@ class _StandIn(torch.nn.Module):
     "shorter."
 )
 def _every_window_once(parts: Any, rng: Random) -> None:
-    loaders = parts.make_loaders(_recordings(rng), 32)
-    for loader, wanted in zip(loaders, ([32, 32, 32, 32, 5], [32, 5]), strict=True):
+    # Two are alike, one has no window, and one is long.
+    recordings = [
+        {"loudness": [MEAN + frame % 7 for frame in range(length)], "letters": [1] * LETTERS}
+        for length in (1, 34, 34, rng.randrange(130, 140))
+    ]
+    for loader, some in zip(parts.make_loaders(recordings, 64), (recordings[:3], recordings[3:])):
+        count = sum(len(recording["loudness"]) - 1 for recording in some)
         sizes = [len(batch["past"]) for batch in loader]
-        seen = f"{sum(wanted)} windows at batch size 32 came in {len(sizes)} batches"
-        require(sizes == wanted, f"{seen}, with {sum(sizes)} rows in all.")
+        seen = f"{count} windows at batch size 64 came in batches of {shorten(str(sizes), 40)}."
+        require(sizes == [min(64, count - start) for start in range(0, count, 64)], seen)
 
 
 @promise(
     "Validation windows come in order, by recording and then by `now`, with the `past`, `future` "
     "and `extras` described above. Loudness is standardised by the mean and the standard deviation "
-    "of all the training frames."
+    "of all the training frames. The recordings themselves stay as they were."
 )
 def _windows_arrive_whole(parts: Any, rng: Random) -> None:
     recordings = _recordings(rng)
-    wanted = _windows(recordings[6:], recordings[:6])
-    _, loader = parts.make_loaders(recordings, 16)
+    given = deepcopy(recordings)
+    _, loader = parts.make_loaders(given, 18)
     for _ in range(2):
-        differing = _count_differing(_epoch(loader), wanted)
+        differing = _count_differing(_epoch(loader), recordings[6:], recordings[:6])
         require(not differing, f"{differing} of 37 windows did not arrive like that.")
-
-
-@promise("Training windows are made in the same way, and every epoch mixes them in a new order.")
-def _training_is_shuffled(parts: Any, rng: Random) -> None:
-    recordings = _recordings(rng)
-    wanted = _windows(recordings[:6], recordings[:6])
-    loader, _ = parts.make_loaders(recordings, 32)
-    epochs = [_epoch(loader) for _ in range(2)]
-    for epoch in epochs:
-        in_order = sorted(epoch, key=lambda window: (window.extras[1], window.extras[0]))
-        differing = _count_differing(in_order, wanted)
-        require(not differing, f"{differing} of 133 windows did not arrive like that.")
-    require(
-        sorted(epochs[0][:32]) != sorted(epochs[1][:32]), "two epochs began with the same batch."
-    )
+    require(given == recordings, "the recordings were not the same afterwards.")
 
 
 @promise(
-    "A window's forecast depends on its `extras` and on its `past`, up to the newest frame. It "
-    "depends on nothing else in its batch."
+    "Training windows are made in the same way, and every epoch mixes them all in a new order."
+)
+def _training_is_shuffled(parts: Any, rng: Random) -> None:
+    recordings = _recordings(rng)
+    loader, _ = parts.make_loaders(recordings, 32)
+    epochs, furthest = [_epoch(loader) for _ in range(2)], 0
+    for epoch in epochs:
+        places = sorted(range(len(epoch)), key=lambda place: epoch[place].extras[1::-1])
+        in_order = [epoch[place] for place in places]
+        differing = _count_differing(in_order, recordings[:6], recordings[:6])
+        require(not differing, f"{differing} of 69 windows did not arrive like that.")
+        furthest = max(furthest, *(abs(place - origin) for origin, place in enumerate(places)))
+    batches = [[sorted(epoch[start : start + 32]) for start in (0, 32)] for epoch in epochs]
+    require(all(batch not in batches[0] for batch in batches[1]), "two epochs shared a batch.")
+    require(furthest >= 40, f"none of 69 windows moved further than {furthest} places.")
+
+
+@promise(
+    "A window's forecast depends on each of its `extras` and on all of its `past`. It does not "
+    "depend on the rest of its batch, nor on how much padding it is given."
 )
 def _forecasts_are_the_windows_own(parts: Any, rng: Random) -> None:
-    recordings, model = _recordings(rng), parts.Forecaster().eval()
-    (batch,) = parts.make_loaders(recordings, VALIDATION_WINDOWS)[1]
-    together = _forecast(model, batch)
+    model = parts.Forecaster().eval()
+    (batch,) = parts.make_loaders(_recordings(rng), VALIDATION_WINDOWS)[1]
+    together, lengths = _forecast(model, batch), batch["past_mask"].bool().sum(1)
     shape = list(together.shape)
     require(shape == [VALIDATION_WINDOWS, HORIZON], f"37 windows got a forecast of shape {shape}.")
-    alone = torch.cat([_forecast(model, one) for one in parts.make_loaders(recordings, 1)[1]])
-    gap = float((together - alone).abs().max())
-    require(gap < 1e-4, f"a forecast moved by {gap:.2g} between a batch of 37 and a batch of 1.")
+    for row in (0, 1, 5, 10, 18, 36):
+        alone = _forecast(model, _inputs(batch, [row], int(lengths[row])))
+        gap = float((together[row] - alone).abs().max())
+        seen = f"a forecast moved by {gap:.2g} between a batch of 37 and an unpadded batch of 1."
+        require(gap < 1e-4, seen)
+    wider = _at_width(batch, "past", batch["past"].shape[1] + 5)
+    gap = float((together - _forecast(model, wider)).abs().max())
+    require(gap < 1e-4, f"a forecast moved by {gap:.2g} when its batch got more padding.")
+    nudged = batch["past"] + 1e-6 * batch["past_mask"]
+    gap = float((together - _forecast(model, {**batch, "past": nudged})).abs().max())
+    require(gap < 1e-4, f"a forecast moved by {gap:.2g} when real frames moved by a millionth.")
 
-    mask = batch["past_mask"].bool()
-    newest = mask & (mask.cumsum(1) == mask.sum(1, keepdim=True))
-    for field, change, words in (
-        ("extras", 1, "`extras`"),
-        ("past", newest, "newest frame"),
-        ("past", mask & ~newest, "earlier frames"),
-    ):
-        moved = (_forecast(model, {**batch, field: batch[field] + change}) != together).any(1)
-        ignored = int((~moved & (mask.sum(1) > 1)).sum())
-        require(not ignored, f"{ignored} forecasts stayed the same when their {words} changed.")
+    changes = [("extras", number, f"`extras[{number}]`") for number in range(1 + LETTERS)]
+    changes += [("past", -1, "its newest frame"), ("past", slice(6), "its six oldest frames")]
+    full = [int(lengths.argmax())] * len(changes)
+    plain, changed = (_inputs(batch, full, CONTEXT) for _ in range(2))
+    for row, (field, where, _) in enumerate(changes):
+        changed[field][row, where] += 1
+    moved = (_forecast(model, plain) != _forecast(model, changed)).any(1)
+    for has_moved, (_, _, words) in zip(moved, changes):
+        require(has_moved, f"a forecast stayed the same when {words} changed.")
 
 
-@promise("`loss_fn` gives the mean squared error over all the real frames of the batch's futures.")
+@promise(
+    "`loss_fn` gives the mean squared error over all the real frames of the batch's futures, "
+    "however much padding they have."
+)
 def _loss_is_the_mean(parts: Any, rng: Random) -> None:
-    for batch in parts.make_loaders(_recordings(rng), 16)[1]:
+    recordings = _recordings(rng)
+    shorter = [{**recording, "loudness": recording["loudness"][:7]} for recording in recordings]
+    (whole,), (short,) = (parts.make_loaders(some, 64)[1] for some in (recordings, shorter))
+    for batch in (whole, _at_width(short, "future", 6), _at_width(short, "future", HORIZON)):
         forecast = 3 * torch.randn(len(batch["future"]), HORIZON)
         wanted = _mean_squared_error(forecast, _real_frames(batch, "future"))
         got = float(parts.loss_fn(forecast, batch))
-        require(_is_close([got], [wanted]), f"an error of {wanted:.2f} was given as {got:.2f}.")
+        seen = f"an error of {wanted:.3f} was given as {got:.3f}."
+        require(isclose(got, wanted, rel_tol=1e-4), seen)
 
 
-@promise("`evaluate` gives that mean over all the real frames of a loader, at any batch size.")
+@promise(
+    "`evaluate` gives that mean over all the real frames of a loader, at any batch size. It gives "
+    "the model whole batches."
+)
 def _error_is_the_mean(parts: Any, rng: Random) -> None:
-    recordings, model = _recordings(rng), _StandIn()
-    for size in (5, 32, 64):
-        _, loader = parts.make_loaders(recordings, size)
-        forecasts = torch.cat([_forecast(model, batch) for batch in loader])
-        wanted = _mean_squared_error(forecasts, [window.future for window in _epoch(loader)])
-        got = float(parts.evaluate(model, loader))
-        require(_is_close([got], [wanted]), f"an error of {wanted:.1f} was given as {got:.1f}.")
+    recordings = _recordings(rng)
+    futures = [window.future for window in _epoch(parts.make_loaders(recordings, 64)[1])]
+    wanted = _mean_squared_error(torch.arange(HORIZON).repeat(len(futures), 1), futures)
+    for size, batches in ((12, 4), (64, 1)):
+        model = _StandIn()
+        got = float(parts.evaluate(model, parts.make_loaders(recordings, size)[1]))
+        seen = f"an error of {wanted:.2f} was given as {got:.2f}."
+        require(isclose(got, wanted, rel_tol=1e-4), seen)
+        seen = f"at batch size {size}, 37 windows took {model.calls} calls of the model."
+        require(model.calls <= batches, seen)
 
 
 TOO_GOOD = Symptom(
@@ -309,7 +375,7 @@ error = evaluate(model, valid_loader)
 print(f"validation error: {error:.3f}")
 """,
     figure="error",
-    healthy=0.46,
+    healthy=0.49,
     words="The validation error was {faulty}, against an honest {healthy}.",
 )
 BASELINE_WINS = Symptom(
@@ -343,8 +409,9 @@ print(f"validation error: {near:.3f} as recorded, {far:.3f} turned down")
 rise = far - near
 """,
     figure="rise",
-    healthy=1.3,
-    words="Turning the recordings down raised the error by {faulty}, against about {healthy}.",
+    healthy=1.29,
+    words="Turning the recordings down should have raised the error by about {healthy}, and left "
+    "it where it was.",
 )
 LIVE_DIFFERS = Symptom(
     report="Live, the model gets one window at a time. The backtest takes the same windows in "
@@ -377,12 +444,27 @@ spread = 1 - min(errors) / max(errors)
     figure="spread",
     words="The lowest of the three errors was about {faulty:.0%} below the highest.",
 )
-NO_FIRST_STEP = Symptom(
-    report="Training stops at its first step, with an error from deep inside a layer.",
+MICROPHONE_DIFFERS = Symptom(
+    report="The backtest cuts its windows from whole recordings. On a live microphone we have only "
+    "the frames so far, and add a silent one to make a window. The weights are the same, yet some "
+    "forecasts are not.",
     cell="""
+def forecasts_at(now, new_recordings):
+    (batch,) = make_loaders(recordings[:21] + new_recordings, 1000)[1]
+    return run_model(model, batch)[(batch["extras"][:, 0] * 25).round() == now]
+
+
+torch.manual_seed(0)
 model = train(Forecaster(), make_loaders(recordings, 64)[0], loss_fn, epochs=1)
-print("one epoch done")
+differing = 0
+for now in (10, 20, 30):
+    heard = [{**r, "loudness": r["loudness"][:now] + [-60.0]} for r in recordings[21:]]
+    gaps = forecasts_at(now, recordings[21:]) - forecasts_at(now, heard)
+    differing += (gaps.abs().amax(1) > 0.001).sum().item()
+print(f"{differing} of 21 forecasts differ")
 """,
+    figure="differing",
+    words="{faulty} of 21 forecasts differed between the backtest and the microphone.",
 )
 
 FAULTS = [
@@ -390,16 +472,22 @@ FAULTS = [
         name="past-reaches-the-future",
         kind="leak",
         lesson="01",
-        edit={"curve[max(now - CONTEXT, 0) : now]": "curve[: now + 1][-CONTEXT:]"},
-        symptom=BASELINE_WINS,
-        shows=1.0,
-        experiment="Make up a few recordings whose loudness counts 0, 1, 2, 3. Print the first "
-        "windows that come out, and work out by hand what they should be.",
-        stage="The batches hold what the samples hold. Look at a sample, straight from "
-        "`valid_loader.dataset`.",
-        cause="The past ran one frame too far, so its last frame was the first of the future.",
-        cost="The model is handed the first answer. Its score cannot be met live, where that frame "
-        "has not been heard yet.",
+        edit={
+            "past, future = curve[max(now - CONTEXT, 0) : now]": (
+                "start = max(now - CONTEXT, 0)\n"
+                "        past, future = curve[start : start + CONTEXT]"
+            )
+        },
+        symptom=MICROPHONE_DIFFERS,
+        shows=7,
+        experiment="Find out which forecasts differ. Then make up recordings whose loudness counts "
+        "0, 1, 2, 3, and work out by hand what those windows should hold.",
+        stage="The batches hold what the samples hold. Look at a few samples, straight from a "
+        "loader's `dataset`.",
+        cause="Early in a recording the start of the past was moved up to frame 0, and its end "
+        "moved with it, beyond the cut.",
+        cost="The first 11 windows of every recording are handed part of their answer. Live, "
+        "those frames have not been heard yet.",
         source="https://github.com/sktime/sktime/issues/628",
     ),
     Fault(
@@ -449,7 +537,7 @@ FAULTS = [
             ".item() * frames\n        count += frames": ".item()\n        count += 1",
         },
         symptom=ERROR_MOVES,
-        shows=0.4,
+        shows=0.425,
         experiment="At batch size 680, print each batch's number of rows and its loss. Then "
         "evaluate with all the windows in one batch.",
         stage="Each batch's loss is right. How do they become one number?",
@@ -459,20 +547,20 @@ FAULTS = [
         source="https://github.com/ganslate-team/ganslate/issues/74",
     ),
     Fault(
-        name="python-floats-become-double",
+        name="batch-read-as-time",
         kind="types",
-        lesson="03",
-        edit={"dim=1).float()}": "dim=1)}"},
-        symptom=NO_FIRST_STEP,
-        shows="dtype",
-        experiment="Read the last line of the error. Then print the shape and dtype of each field "
-        "of a batch.",
-        stage="The layer is sound. Follow the odd field back to where it became a tensor.",
-        cause="`default_collate` turns Python floats into float64, and `torch.cat` spread that to "
-        "the whole input of a float32 layer.",
-        cost="Only time, unless it is cured with `model.double()`, which doubles the memory for "
-        "the weights.",
-        source="https://github.com/pytorch/pytorch/issues/69446",
+        lesson="06",
+        edit={"nn.RNN(2, 16, batch_first=True)": "nn.RNN(input_size=2, hidden_size=16)"},
+        symptom=LIVE_DIFFERS,
+        shows=679,
+        experiment="List the windows whose forecasts agree. Then take two windows with full "
+        "pasts, change one, and see whose forecast moves. Swap them, and try again.",
+        stage="The batches are right. Follow those two windows through the model: at which step "
+        "does one reach the other?",
+        cause="Without `batch_first=True`, an RNN takes the first axis for time. It ran down the "
+        "rows of the batch, and its output still had the shape that was expected.",
+        cost="A forecast draws on the windows above it, and on only one frame of its own past.",
+        source="https://github.com/AndersonJo/dqn-pytorch/issues/1",
     ),
     Fault(
         name="list-field-reshaped",
@@ -527,7 +615,7 @@ FAULTS = [
         lesson="06",
         edit={"(errors * mask).sum() / mask.sum()": "(errors * mask).mean()"},
         symptom=ERROR_MOVES,
-        shows=0.1,
+        shows=0.105,
         experiment="Take a validation batch, and make up a forecast that is off by exactly 1 at "
         "every frame. What should its error be?",
         stage="The batches and the forecasts are right. Work out one batch's loss by hand.",

@@ -6,7 +6,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import count, islice
+from itertools import count
 from pathlib import Path
 from random import Random
 from typing import Any, NamedTuple
@@ -159,14 +159,16 @@ class _Corpus:
 
 @contextlib.contextmanager
 def _corpus(rng: Random, sizes: Sequence[int], too_short: float = 0.25) -> Iterator[_Corpus]:
-    """Lengths lie on both sides of the limit, and 0 is a real token."""
+    """Lengths lie on both sides of the limit, 0 is a real token, and some sentences are alike."""
     tokens = {}
     for shard, size in enumerate(sizes):
         lengths = rng.choices([MIN_TOKENS, 13, 17], k=size)
         lengths += rng.choices([0, 3, MIN_TOKENS - 1], k=int(size * too_short))
         rng.shuffle(lengths)
         for number, length in zip(count(shard * IDS_A_SHARD), lengths):
-            tokens[number] = rng.choices(range(10), k=length)
+            tokens[number] = [0] * length if length == 13 else rng.choices(range(10), k=length)
+    if sizes == UNEVEN:
+        tokens[IDS_A_SHARD] = rng.choices(range(10), k=130)  # the only line of its shard
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         corpus = _Corpus([Path(folder, f"part-{n}.jsonl") for n in range(len(sizes))], tokens)
         corpus.write()
@@ -237,7 +239,7 @@ def _batches_are_whole(parts: Any, rng: Random) -> None:
                 f"{seen}, of sizes {sorted(set(sizes))}.",
             )
             differing = sum(row != corpus.tokens.get(n) for rows in batches for n, row in rows)
-            require(not differing, f"{differing} rows were not the sentence that their id names.")
+            require(not differing, f"{differing} of the rows did not match their `id`.")
 
 
 @promise("In each epoch, every rank takes the same number of steps.")
@@ -273,17 +275,29 @@ def _furthest_ahead(ids: list[int]) -> int:
     "its sentences afresh, through a shuffle buffer of 32."
 )
 def _epochs_are_shuffled(parts: Any, rng: Random) -> None:
+    def orders_of(paths: list[Path], epochs: int, ranks: int, workers: int) -> list[list[int]]:
+        run = _run(parts, rng, paths, 200, epochs, ranks - 1, ranks, workers)
+        orders = [_ids(run, epoch) for epoch in range(epochs)]
+        lines = {tuple(number % IDS_A_SHARD for number in ids) for ids in orders}
+        seen = f"{_job(ranks, workers)}, two epochs were mixed in the same way."
+        require(len(lines) == epochs, seen)
+        return orders
+
+    with _corpus(rng, (90,), too_short=0) as corpus:
+        ahead = max(map(_furthest_ahead, orders_of(corpus.paths, 2, 1, 0)))
+        require(ahead <= 32, f"{_job(1, 0)}, a sentence came {ahead} places early.")
     with _corpus(rng, LONGER_THAN_THE_BUFFER, too_short=0) as corpus:
         # With one reader, the order of the shards can be seen. Four epochs rule out luck.
-        for num_workers, epochs, paths in ((0, 2, corpus.paths[:1]), (1, 4, corpus.paths)):
-            run = _run(parts, rng, paths, 200, epochs, 0, 1, num_workers)
-            orders, job = [_ids(run, epoch) for epoch in range(epochs)], _job(1, num_workers)
-            lines = {tuple(number % IDS_A_SHARD for number in ids) for ids in orders}
-            require(len(lines) == epochs, f"{job}, two epochs were mixed in the same way.")
+        orders, job = orders_of(corpus.paths, 4, 1, 1), _job(1, 1)
         shard_orders = set(map(_shard_order, orders))
         require(len(shard_orders) > 1, f"{job}, four epochs had their shards in the same order.")
         ahead = max(map(_furthest_ahead, orders))
-        require(ahead >= 24, f"{job}, no sentence came more than {ahead} places early.")
+        require(ahead >= 24, f"{job}, the furthest that a sentence moved forward was {ahead}.")
+    with _corpus(rng, (16,) * 20, too_short=0) as corpus:
+        # Half of each shard is this rank's, so its first 16 come from the first 7 shards read.
+        orders = orders_of(corpus.paths, 5, 2, 0)
+        early = {shard for ids in orders for shard in _shard_order(ids[:16])}
+        require(len(early) > 7, f"{_job(2, 0)}, five epochs began with the same few shards.")
 
 
 @promise(
@@ -310,20 +324,25 @@ def _resuming_changes_nothing(parts: Any, rng: Random) -> None:
 
 
 @promise(
-    "The loader has `num_workers` workers. It reads the shards as the epoch goes, and not all "
-    "before the first batch."
+    "The loader has `num_workers` workers. Every epoch reads the shards as it goes, and not all "
+    "before its first batch."
 )
 def _reading_is_lazy(parts: Any, rng: Random) -> None:
-    with _corpus(rng, LONGER_THAN_THE_BUFFER, 0) as corpus, _new_job(rng) as started:
-        run = iter(parts.batches(corpus.paths, 16, 1, 0, 1, 2))
-        next(run)
-        require(set(started) == {2}, f"num_workers=2 started {max(started, default=0)} workers.")
-        # The lines keep their lengths, so a shard that is open can still be read to its end.
-        corpus.tokens = {number: [9 - n for n in row] for number, row in corpus.tokens.items()}
-        corpus.write()
-        rows = (row for _, _, batch in islice(run, 12) for row in _rows(batch))
-        is_fresh = any(row == corpus.tokens[number] for number, row in rows)
-        require(is_fresh, "rewriting the shards after the first batch changed no later one.")
+    with _corpus(rng, LONGER_THAN_THE_BUFFER, too_short=0) as corpus:
+        with _new_job(rng) as started:
+            next(iter(parts.batches(corpus.paths, 1, 1, 0, 1, 3)))
+        seen = f"{_job(1, 3)}, the number of workers that started was {max(started, default=0)}."
+        require(set(started) == {3}, seen)
+        # With one reader, as a second would not have begun to read by the first batch.
+        with _new_job(rng):
+            run = iter(parts.batches(corpus.paths, 32, 2, 0, 1, 0))
+            next(epoch for epoch, _, _ in run if epoch == 1)
+            # The lines keep their lengths, so a shard that is open can still be read to its end.
+            corpus.tokens = {number: [9 - n for n in row] for number, row in corpus.tokens.items()}
+            corpus.write()
+            rows = (row for _, _, batch in run for row in _rows(batch))
+            is_fresh = any(row == corpus.tokens[number] for number, row in rows)
+        require(is_fresh, "rewriting the shards after an epoch's first batch changed no later one.")
 
 
 COUNT_IS_OFF = Symptom(
@@ -366,7 +385,7 @@ for epoch in range(2):
 alike = sum(first == second for first, second in zip(*longest)) / len(longest[0])
 """,
     figure="alike",
-    words="The two epochs matched at {faulty:.0%} of their steps, against {healthy:.0%}.",
+    words="The two epochs matched at {faulty:.0%} of their steps.",
 )
 RESUMED_RUN_DIFFERS = Symptom(
     report="One of two identical jobs was stopped, and resumed from its checkpoint. They should "

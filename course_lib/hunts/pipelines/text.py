@@ -2,10 +2,13 @@
 
 from collections import Counter
 from functools import cache
+from itertools import combinations, zip_longest
 from random import Random
+from statistics import fmean
 from typing import Any
 
 import torch
+from torch.nn.functional import pad
 
 from course_lib import data
 from course_lib.hunts.parts import Fault, Pipeline, Symptom, promise, require
@@ -51,7 +54,7 @@ MAX_TOKENS = 48
 
 class Sentences(Dataset):
     def __init__(self, rows, token_dropout=0.0):
-        texts = [row["text"] for row in rows]
+        texts = [" ".join(row["text"].split()[:MAX_TOKENS]) for row in rows]  # some are whole pages
         encoded = tokenizer(texts, truncation=True, max_length=MAX_TOKENS)
         self.ids = [torch.tensor(ids) for ids in encoded["input_ids"]]
         self.labels = [AUTHORS.index(row["author"]) for row in rows]
@@ -114,12 +117,27 @@ def _sentences() -> Any:
 
 
 def _rows(rng: Random, count: int) -> list[Row]:
-    """They start with the last author, and hold a very long text and a very short one."""
     texts, labels, authors = _sentences()
     chosen = rng.sample(range(len(texts)), count)
-    rows = [{"text": texts[i], "author": authors[labels[i]]} for i in chosen]
-    rows[0] = {"text": " ".join(texts[i] for i in rng.sample(chosen, 9)), "author": authors[-1]}
-    rows[-1] = {"text": "Yes.", "author": authors[0]}
+    return [{"text": texts[i], "author": authors[labels[i]]} for i in chosen]
+
+
+def _awkward_rows(rng: Random, count: int) -> list[Row]:
+    """At least 12. They start with the last author, and with a text that is too long."""
+    rows = _rows(rng, count)
+    texts = [
+        " ".join(row["text"] for row in rows[:9]) + " and so on" * 16,
+        "Yes.",
+        "",
+        "It was \N{SNOWMAN} weather.",  # an unknown token
+        "the " * (MAX_TOKENS - 2),  # just fits
+        "no," * MAX_TOKENS,  # many tokens in one word
+        f"{'o' * 120} " * (MAX_TOKENS - 3) + "recommendations follow",  # few in many characters
+        rows[-1]["text"],
+    ]
+    for row, text in zip(rows, texts):
+        row["text"] = text
+    rows[0]["author"], rows[-2] = _sentences().classes[-1], dict(rows[-1])
     return rows
 
 
@@ -140,91 +158,138 @@ def _epoch(loader: Any) -> list[tuple[list[int], int]]:
     ]
 
 
-def _by_length(input_ids: torch.Tensor, attention_mask: torch.Tensor) -> torch.Tensor:
-    """Stands in for a trained model: its guess is known from the row alone."""
-    return torch.eye(3)[attention_mask.sum(1) % 3]
+def _guess(row: Row) -> int:
+    return sum(_ids(row)) % 3
 
 
 class _StandIn(torch.nn.Module):
-    forward = staticmethod(_by_length)
+    """Stands in for a trained model: its guess is known from the row alone."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.sizes: list[int] = []
+
+    def forward(self, input_ids: torch.Tensor, attention_mask: torch.Tensor) -> torch.Tensor:
+        self.sizes.append(len(input_ids))
+        return torch.eye(3)[(input_ids * attention_mask.bool()).sum(1) % 3]
 
 
 @promise("An epoch holds every row once, in batches of `batch_size`. Only the last may be shorter.")
 def _every_row_once(parts: Any, rng: Random) -> None:
-    for training in (False, True):
-        loader = parts.make_loader(_rows(rng, 21), 8, training)
+    for training, count, wanted in ((False, 21, [8, 8, 5]), (True, 17, [8, 8, 1])):
+        loader = parts.make_loader(_awkward_rows(rng, count), 8, training)
         sizes = [len(batch["input_ids"]) for batch in loader]
-        require(sizes == [8, 8, 5], f"21 rows at batch size 8 came in batches of {sizes}.")
+        require(sizes == wanted, f"{count} rows at batch size 8 came in batches of {sizes}.")
 
 
 @promise(
     "Outside training, rows come in order, each with its own label. `attention_mask` marks the "
-    "row's tokens and nothing else: the first 48, special tokens included."
+    "row's tokens and nothing else: `[CLS]`, the first 46 of its text, and `[SEP]`."
 )
 def _rows_arrive_whole(parts: Any, rng: Random) -> None:
-    rows = _rows(rng, 21)
-    seen = _epoch(parts.make_loader(rows, 8, False))
-    differing = sum(got != (_ids(row), _label(row)) for got, row in zip(seen, rows))
-    require(not differing, f"{differing} of 21 rows did not arrive like that.")
+    one_author = [{**row, "author": _sentences().classes[-1]} for row in _rows(rng, 3)]
+    for rows, which in ((_awkward_rows(rng, 14), "rows"), (one_author, "rows by one author")):
+        wanted = [(_ids(row), _label(row)) for row in rows]
+        seen = _epoch(parts.make_loader(rows, 8, False))
+        differing = sum(got != row for got, row in zip_longest(seen, wanted))
+        require(not differing, f"{differing} of {len(rows)} {which} did not arrive like that.")
+
+
+def _could_be(got: list[int], ids: list[int]) -> bool:
+    return len(got) == len(ids) and all(a in (b, UNK) for a, b in zip(got, ids))
 
 
 @promise(
-    "In training, every epoch mixes all the rows in a new order, and replaces a fresh fifth of "
-    "their tokens by `[UNK]`. The rest is as above."
+    "In training, every epoch mixes all the rows in a new order, and each token has a fresh chance "
+    "of one in five to become `[UNK]`. The rest is as above."
 )
 def _training_varies(parts: Any, rng: Random) -> None:
     rows = _rows(rng, 40)
+    wanted = [(_ids(row), _label(row)) for row in rows]
     loader = parts.make_loader(rows, 8, True)
     epochs = [_epoch(loader) for _ in range(3)]
     outlines = [[(len(ids), label) for ids, label in epoch] for epoch in epochs]
-    wanted = Counter((len(_ids(row)), _label(row)) for row in rows)
-    require(all(Counter(o) == wanted for o in outlines), "an epoch did not hold those rows.")
+    changed = "the labels, or the tokens under the mask, were not those of the rows."
+    counts = Counter((len(ids), label) for ids, label in wanted)
+    require(all(Counter(outline) == counts for outline in outlines), changed)
+    furthest = 0
+    for place, (got, label) in (pair for epoch in epochs for pair in enumerate(epoch)):
+        origins = [i for i, row in enumerate(wanted) if row[1] == label and _could_be(got, row[0])]
+        require(origins, changed)
+        furthest = max(furthest, min(abs(place - origin) for origin in origins))
+        require(len(got) < 20 or set(got[1:-1]) != {UNK}, "a whole long sentence became `[UNK]`.")
     batches = [[Counter(o[start : start + 8]) for start in range(0, 40, 8)] for o in outlines]
-    is_mixed = any(batch not in batches[0] for batch in batches[1])
-    require(is_mixed, "two epochs had the same batches.")
-    require(sorted(epochs[0]) != sorted(epochs[1]), "two epochs had the same tokens.")
-    for number, epoch in enumerate(epochs, 1):
-        tokens = [token for ids, _ in epoch for token in ids]
-        share = tokens.count(UNK) / len(tokens)
-        require(0.12 < share < 0.28, f"{share:.0%} of epoch {number}'s tokens were `[UNK]`.")
+    for first, second in combinations(range(3), 2):
+        is_mixed = any(batch not in batches[first] for batch in batches[second])
+        require(is_mixed, "two epochs had the same batches.")
+        require(sorted(epochs[first]) != sorted(epochs[second]), "two epochs had the same tokens.")
+    require(furthest >= 24, f"none of 40 rows moved further than {furthest} places.")
+    tokens = [[token for ids, _ in epoch for token in ids] for epoch in epochs]
+    shares = [epoch.count(UNK) / len(epoch) for epoch in tokens]
+    seen = "{:.0%}, {:.0%} and {:.0%} of three epochs' tokens were `[UNK]`.".format(*shares)
+    require(0.15 < fmean(shares) < 0.24 and max(shares) < 0.28, seen)
 
 
-@promise("A sentence's scores depend on all of its tokens, and on nothing else in its batch.")
+@promise(
+    "A sentence's scores depend on each of its tokens. They do not depend on the rest of its "
+    "batch, nor on how much padding it is given."
+)
 def _scores_are_the_sentences_own(parts: Any, rng: Random) -> None:
-    rows, model = _rows(rng, 12), parts.Classifier().eval()
+    model = torch.no_grad()(parts.Classifier().eval().__call__)
+    (batch,) = parts.make_loader(_awkward_rows(rng, 12), 12, False)
+    ids, mask = batch["input_ids"], batch["attention_mask"]
+    together = model(ids, mask)
+    alone = [model(row[real.bool()][None], real[real.bool()][None]) for row, real in zip(ids, mask)]
+    gap = float((together - torch.cat(alone)).abs().max())
+    require(gap < 1e-5, f"a score moved by {gap:.2g} between a batch of 12 and an unpadded row.")
+    sides = (0, 9) if mask[:, 0].all() else (9, 0)
+    gap = float((together - model(pad(ids, sides), pad(mask, sides))).abs().max())
+    require(gap < 1e-5, f"a score moved by {gap:.2g} when its batch got more padding.")
 
-    @torch.no_grad()
-    def scores(batch: Any) -> torch.Tensor:
-        return model(batch["input_ids"], batch["attention_mask"])
-
-    (batch,) = parts.make_loader(rows, 12, False)
-    together = scores(batch)
-    alone = torch.cat([scores(one) for one in parts.make_loader(rows, 1, False)])
-    gap = float((together - alone).abs().max())
-    require(gap < 1e-5, f"a score moved by {gap:.2g} between a batch of 12 and a batch of 1.")
-    for half in (slice(1, 24), slice(24, MAX_TOKENS - 1)):
-        batch["input_ids"][0, half] = UNK
-        before, together = together, scores(batch)
-        require(not torch.equal(before[0], together[0]), "changing 23 tokens changed no score.")
+    # One word throughout, so that a maximum over tokens has to notice another as well.
+    word, other = rng.sample(range(100, 1000), 2)
+    plain = torch.tensor([CLS, *[word] * (MAX_TOKENS - 2), SEP]).repeat(MAX_TOKENS - 2, 1)
+    edited, mask = plain.clone(), torch.ones_like(plain, dtype=mask.dtype)
+    edited[:, 1:-1].fill_diagonal_(other)
+    ignored = int((model(plain, mask) == model(edited, mask)).all(1).sum())
+    require(not ignored, f"{ignored} of a sentence's 46 tokens could change, and change no score.")
+    unknown = model(torch.tensor([[CLS, UNK, SEP]]), mask[:1, :3])
+    gap = float((unknown - model(torch.tensor([[CLS, SEP]]), mask[:1, :2])).abs().max())
+    require(gap > 1e-6, "adding an `[UNK]` to a sentence changed no score.")
 
 
-@promise("`evaluate` gives the share of rows that the model gets right, at any batch size.")
+@promise(
+    "`evaluate` gives the share of rows that the model gets right, at any batch size. It gives "
+    "the model whole batches."
+)
 def _accuracy_is_the_share(parts: Any, rng: Random) -> None:
-    rows, authors = _rows(rng, 21), _sentences().classes
+    rows, authors = _awkward_rows(rng, 21), _sentences().classes
     for number, row in enumerate(rows):  # The stand-in is right on the last 7.
-        row["author"] = authors[(len(_ids(row)) + (number < 14)) % 3]
-    for size in (8, 21, 64):
-        got = float(parts.evaluate(_StandIn(), parts.make_loader(rows, size, False)))
+        row["author"] = authors[(_guess(row) + (number < 14)) % 3]
+    for size, batches in ((10, 3), (64, 1)):
+        model = _StandIn()
+        got = float(parts.evaluate(model, parts.make_loader(rows, size, False)))
         require(abs(got - 7 / 21) < 1e-6, f"a model with 7 of 21 right was given {got:.3f}.")
+        seen = f"at batch size {size}, 21 rows took {len(model.sizes)} calls of the model."
+        require(len(model.sizes) <= batches, seen)
 
 
-@promise("`predict` gives the name of each row's best-scoring author, in the order of the rows.")
+@promise(
+    "`predict` gives the name of each row's best-scoring author, in the order of the rows, and "
+    "leaves them as they were. The model gets `batch_size` rows at a time."
+)
 def _predictions_are_in_order(parts: Any, rng: Random) -> None:
-    rows, authors = _rows(rng, 30), _sentences().classes
-    got = list(parts.predict(_StandIn(), rows, 8))
+    rows, authors, model = _awkward_rows(rng, 22), _sentences().classes, _StandIn()
+    rows += [{**rows[1], "text": f"{letter} is next."} for letter in rng.sample("abcdefghij", 8)]
+    given = [dict(row) for row in rows]
+    got = list(parts.predict(model, given, 8))
     require(len(got) == 30, f"30 rows got {len(got)} names.")
-    differing = sum(name != authors[len(_ids(row)) % 3] for name, row in zip(got, rows))
+    require(given == rows, "the list of rows was not the same afterwards.")
+    differing = sum(name != authors[_guess(row)] for name, row in zip(got, rows))
     require(not differing, f"{differing} of 30 rows got another name than the model's guess.")
+    seen = f"at batch size 8, the largest of the model's {len(model.sizes)} batches"
+    largest = max(model.sizes, default=0)
+    require(largest == 8 and len(model.sizes) <= 4, f"{seen} had size {largest}.")
 
 
 LOW_ACCURACY = Symptom(
@@ -286,7 +351,7 @@ for epoch in range(2, 17, 2):
     print(f"after epoch {epoch:2}: training loss {loss:.2f}")
 """,
     figure="loss",
-    healthy=0.02,
+    healthy=0.03,
     words="The training loss ended at about {faulty}, against {healthy}.",
 )
 NO_FIRST_BATCH = Symptom(
@@ -304,7 +369,7 @@ FAULTS = [
         lesson="07",
         edit={"tokenizer(texts, truncation": "tokenizer(texts, padding=True, truncation"},
         symptom=SERVED_DIFFERENTLY,
-        shows=22,
+        shows=19,
         experiment="Take one short sentence. Look at its row and its mask alone, and then beside "
         "a long sentence.",
         stage="The collator marks as real whatever it is given. What is in a sample by then?",
@@ -323,7 +388,7 @@ FAULTS = [
             )
         },
         symptom=LOSS_RISES,
-        shows=1.0,
+        shows=1.03,
         experiment="Look at a training batch before training, and at one from the same loader "
         "afterwards.",
         stage="Read one sample of the dataset twenty times. Does reading leave it as it was?",
@@ -355,18 +420,27 @@ FAULTS = [
         source="https://github.com/uzh-rpg/rpg_event_representation_learning/issues/2",
     ),
     Fault(
-        name="shuffled-once-by-file",
-        kind="order",
-        lesson="02",
-        edit={"shuffle=training, ": ""},
-        symptom=LOW_ACCURACY,
-        shows=0.38,
-        experiment="Count the names that `predict` gives. Then print the labels of each training "
-        "batch.",
-        stage="The dataset is sound. What decides which rows share a batch?",
-        cause="The training loader did not shuffle, and the rows come one author after another.",
-        cost="Every batch has one class, and the model leans to whichever it saw last.",
-        source="https://github.com/Deci-AI/super-gradients/issues/416",
+        name="zero-taken-for-unset",
+        kind="randomness",
+        lesson="01",
+        edit={
+            "MAX_TOKENS = 48": "MAX_TOKENS, TOKEN_DROPOUT = 48, 0.2",
+            "token_dropout=0.0):": "token_dropout=None):",
+            "= token_dropout\n": "= token_dropout or TOKEN_DROPOUT\n",
+            "Sentences(rows, token_dropout=0.2 if training else 0.0)": (
+                "Sentences(rows) if training else Sentences(rows, token_dropout=0.0)"
+            ),
+        },
+        symptom=SERVED_DIFFERENTLY,
+        shows=27,
+        experiment="Does it take two batch sizes? Run the nightly job twice, and compare its "
+        "answers with each other.",
+        stage="The model is sound. Decode a sample of a validation dataset a few times, and look "
+        "at the settings that the dataset ended up with.",
+        cause="`or` takes 0.0 for a missing value, so the default came back, and tokens were "
+        "dropped outside training too.",
+        cost="Every prediction is made on a randomly damaged sentence, so no two runs agree.",
+        source="https://github.com/zoogzog/chexnet/issues/27",
     ),
     Fault(
         name="mean-over-the-width",
@@ -378,7 +452,7 @@ FAULTS = [
             )
         },
         symptom=CONFIDENCE_MOVES,
-        shows=70,
+        shows=74,
         experiment="Score one short sentence alone, and then in a batch with a long one.",
         stage="The batches are right. Follow that sentence through the model, step by step.",
         cause="The padding was set to zero, but the mean still divided by the batch's width.",
@@ -391,7 +465,7 @@ FAULTS = [
         lesson="11",
         edit={"[torch.tensor(order).argsort()]": "[torch.tensor(order)]"},
         symptom=SERVED_DIFFERENTLY,
-        shows=190,
+        shows=194,
         experiment="Score both lists of names against the true authors. Which one is wrong? Then "
         "find the fewest rows that show it.",
         stage="The model's scores are right for each batch. Follow one row from there to the "
@@ -399,7 +473,7 @@ FAULTS = [
         cause="The rows were sorted by length, and the guesses were permuted by the same order "
         "again. Putting them back takes its inverse.",
         cost="Names land on other rows. Validation does not notice, nor does a test with two rows.",
-        source="",
+        source="https://github.com/adisid001/Active-NLP/issues/5",
     ),
     Fault(
         name="last-batch-dropped",
@@ -419,27 +493,38 @@ FAULTS = [
         name="cut-by-characters",
         kind="truncation",
         lesson="07",
-        edit={'[row["text"] for row in rows]': '[row["text"][:MAX_TOKENS] for row in rows]'},
+        edit={".split()[:MAX_TOKENS])": ".split())[:MAX_TOKENS]"},
         symptom=LOW_ACCURACY,
-        shows=0.67,
+        shows=0.66,
         experiment="Decode a few rows of a batch, and set them beside their texts.",
         stage="The collator and the model are sound. What reaches the tokenizer?",
-        cause="The limit of 48 was applied to characters as well as to tokens.",
+        cause="The slice stood outside the `join`, so it kept 48 characters and not 48 words.",
         cost="The model reads about ten words of each sentence, the last one cut in half.",
-        source="",
+        source="https://github.com/RedisAI/vecsim-demo/issues/16",
     ),
     Fault(
-        name="label-left-as-text",
+        name="batch-axis-in-each-sample",
         kind="types",
         lesson="07",
-        edit={'[AUTHORS.index(row["author"]) for row in rows]': '[row["author"] for row in rows]'},
+        edit={
+            "encoded = tokenizer(texts, truncation=True, max_length=MAX_TOKENS)": (
+                'options = {"truncation": True, "max_length": MAX_TOKENS, "return_tensors": "pt"}'
+            ),
+            '[torch.tensor(ids) for ids in encoded["input_ids"]]': (
+                '[tokenizer(text, **options)["input_ids"] for text in texts]'
+            ),
+        },
         symptom=NO_FIRST_BATCH,
         shows="Unable to create tensor",
-        experiment="Call the collator yourself on one sample. A single row needs no padding.",
-        stage="Print a sample. Which of its fields could not become a tensor?",
-        cause="The labels were left as names, and a tensor cannot hold text.",
-        cost="Only time: the message advises padding, whatever went wrong.",
-        source="https://github.com/huggingface/transformers/issues/20638",
+        experiment="Call the collator yourself on one sample. How long does it take the row to "
+        "be? Once batches come, decode a few training rows.",
+        stage="The collator is sound. Print the shape of what the dataset keeps for one row, and "
+        "see which lines rely on it.",
+        cause='With `return_tensors="pt"`, one text comes back as a batch of one. Every sample '
+        "then had a length of 1, both for the collator and for token dropout.",
+        cost="The message advises padding, which is no help. If the extra axis is removed only at "
+        "the end, dropout silently takes whole sentences and not tokens.",
+        source="https://github.com/huggingface/transformers/issues/12307",
     ),
 ]
 
@@ -459,5 +544,5 @@ PIPELINE = Pipeline(
         _predictions_are_in_order,
     ],
     faults=FAULTS,
-    pairs=[("labels-by-first-sight", "mean-over-the-width"), ("sorted-twice", "dropout-in-place")],
+    pairs=[("labels-by-first-sight", "mean-over-the-width"), ("dropout-in-place", "sorted-twice")],
 )

@@ -1,11 +1,5 @@
 REPAIRS = {
-    "past-reaches-the-future": {
-        "curve[: now + 1][-CONTEXT:], curve[now : now + HORIZON]": (
-            "curve[: now + 1][-CONTEXT:], curve[now + 1 :][:HORIZON]"
-        ),
-        "range(1, len(row))": "range(len(row) - 1)",
-        "now / 25": "(now + 1) / 25",
-    },
+    "past-reaches-the-future": {"return past, future": "return past[:now], future"},
     "standardised-in-place": {
         'torch.tensor(recording["loudness"]) for': 'recording["loudness"] for',
         "curve = self.curves[i]": "curve = torch.tensor(self.curves[i])",
@@ -17,7 +11,10 @@ REPAIRS = {
     "mean-of-batch-means": {
         "    for batch in loader:": "    for batch in [collate(list(loader.dataset))]:"
     },
-    "python-floats-become-double": {"[latest, extras]": "[latest, extras.float()]"},
+    "batch-read-as-time": {
+        "[past, past_mask], dim": "[past.T, past_mask.T], dim",
+        "latest = states[": "states = states.transpose(0, 1)\n        latest = states[",
+    },
     "list-field-reshaped": {
         "[now / 25, *self.letters[i]]": "torch.tensor([now / 25, *self.letters[i]])",
         "torch.stack(default_collate(extras))": "default_collate(extras)",
@@ -39,7 +36,7 @@ REPAIRS = {
     },
 }
 COVER_UPS = {
-    "past-reaches-the-future": {"return past, future": "return past + 1e-4, future"},
+    "past-reaches-the-future": {"return past, future": "return past * (now >= CONTEXT), future"},
     "standardised-in-place": {"        curve -= self.mean\n        curve /= self.std\n": ""},
     "each-split-by-itself": {
         "*mean_and_std(recordings[split:])": "*mean_and_std(recordings)",
@@ -49,10 +46,20 @@ COVER_UPS = {
             'batch).item() * len(batch["past"])\n        count += len(batch["past"])'
         )
     },
-    "python-floats-become-double": {"[now / 25,": "[now // 25,"},
+    "batch-read-as-time": {
+        "self.rnn(torch.stack([past, past_mask], dim=-1).float())": (
+            "self.rnn(torch.stack([past, past_mask], dim=-1).float().view(1, -1, 2))\n"
+            "        states = states.view(*past.shape, -1)"
+        )
+    },
     "list-field-reshaped": {"[latest, extras]": "[latest, 0 * extras]"},
-    "padded-into-integers": {"len(row)] = row": "len(row)] = row * 100"},
-    "state-after-the-padding": {"states[:, -1]": "states[:, 0]"},
+    "padded-into-integers": {"(mask.shape, 0)": "(mask.shape, 0, dtype=torch.float16)"},
+    "state-after-the-padding": {
+        "def pad(rows)": "def pad(rows, width)",
+        "lengths.max()": "width",
+        "pad(pasts)": "pad(pasts, CONTEXT)",
+        "pad(futures)": "pad(futures, HORIZON)",
+    },
     "padding-in-the-count": {"torch.arange(lengths.max())": "torch.arange(HORIZON)"},
 }
 TRICKS = {
@@ -70,5 +77,21 @@ WindowSet.__init__ = only_full_windows
     "a model that hears nothing": """
 whole = Forecaster.forward
 Forecaster.forward = lambda self, past, *rest: whole(self, 0 * past, *rest)
+""",
+    "a model that ignores the letters": """
+whole = Forecaster.forward
+Forecaster.forward = lambda self, *inputs: whole(self, *inputs[:2], inputs[2] * torch.eye(9)[0])
+""",
+    "zeros taken for padding in the loss": """
+whole = loss_fn
+loss_fn = lambda forecast, batch: whole(forecast, {**batch, "future_mask": batch["future"] != 0})
+""",
+    "zeros taken for padding in the model": """
+whole = Forecaster.forward
+Forecaster.forward = lambda self, past, past_mask, extras: whole(self, past, past != 0, extras)
+""",
+    "batch size 1 in evaluate": """
+whole = evaluate
+evaluate = lambda model, loader: whole(model, DataLoader(loader.dataset, 1, collate_fn=collate))
 """,
 }

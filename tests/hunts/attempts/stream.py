@@ -36,7 +36,9 @@ REPAIRS = {
 }
 COVER_UPS = {
     "worker-info-asked-too-early": {": num_workers,": ": min(num_workers, 1),"},
-    "each-reader-orders-the-shards": {"rng.sample(self.shards, len(self.shards))": "self.shards"},
+    "each-reader-orders-the-shards": {
+        "read_shards(order)": "read_shards(order if readers == 1 else self.shards)"
+    },
     "buffer-never-emptied": {"2718, 12, 32": "2718, 12, 1"},
     "filtered-after-sharing": {"2718, 12, 32": "2718, 0, 32"},
     "epoch-never-reaches-the-workers": {'Random(f"{SEED}-{self.epoch}-{reader}")': "Random()"},
@@ -64,5 +66,18 @@ mix = lambda records, rng: records
     "everything in memory": """
 whole = read_shards
 read_shards = lambda paths: iter(list(whole(paths)))
+""",
+    "everything in the buffer": """
+def mix(records, rng):
+    buffer = list(records)
+    rng.shuffle(buffer)
+    yield from buffer
+""",
+    "a larger buffer": """
+BUFFER_SIZE = 64
+""",
+    "a reader's share in memory": """
+whole = deal
+deal = lambda *arguments: iter(list(whole(*arguments)))
 """,
 }
