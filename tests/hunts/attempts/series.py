@@ -39,7 +39,7 @@ COVER_UPS = {
     "past-reaches-the-future": {"return past, future": "return past * (now >= CONTEXT), future"},
     "standardised-in-place": {"        curve -= self.mean\n        curve /= self.std\n": ""},
     "each-split-by-itself": {
-        "*mean_and_std(recordings[split:])": "*mean_and_std(recordings)",
+        "*mean_and_std(recordings[split:])": "train_set.mean, mean_and_std(recordings[split:])[1]",
     },
     "mean-of-batch-means": {
         "batch).item()\n        count += 1": (
@@ -60,7 +60,10 @@ COVER_UPS = {
         "pad(pasts)": "pad(pasts, CONTEXT)",
         "pad(futures)": "pad(futures, HORIZON)",
     },
-    "padding-in-the-count": {"torch.arange(lengths.max())": "torch.arange(HORIZON)"},
+    "padding-in-the-count": {
+        "torch.arange(lengths.max())": "torch.arange(HORIZON)",
+        'batch["future_mask"].sum().item()': 'batch["future_mask"].numel()',
+    },
 }
 TRICKS = {
     "batch size 1": """
