@@ -100,7 +100,7 @@ def _story_of(fault: Fault) -> Iterator[str]:
     yield f"What it cost: {fault.cost}"
     if fault.symptom.figure:
         figures = fault.symptom.words.format(faulty=fault.shows, healthy=fault.symptom.healthy)
-        yield f"{figures} That is from a typical run, and yours may differ a little."
+        yield f"{figures} That is a typical run, with no other fault."
     lesson = find_lesson(fault.lesson)
     yield f"Where it is taught: lesson {lesson.title}, in {lesson.file}."
     if fault.source:
