@@ -71,7 +71,8 @@ class Hunt:
         # Not a lone bracket, nor the line that only opens a call or a function.
         whole = [line.strip() for line in there if re.search(r"\w.*[^(\[]$", line)]
         if quoted := [f"`{line}`" for line in whole if not line.startswith("def ")]:
-            return f"Look at {' and '.join(quoted[:2])}."
+            opening = "Look at" if len(quoted) == 1 else "It is among these lines:"
+            return f"{opening} {', '.join(quoted)}."
         above = [line.strip() for line in lines[: changes[0][1]] if line.strip()]
         return f"Something is missing after `{above[-1]}`."
 

@@ -27,7 +27,7 @@ from tests.hunts.attempts.text import COVER_UPS, REPAIRS
 from tests.hunts.running import run_cells
 from tests.learner.test_progress import check, said
 
-FAULT = "last-batch-dropped"
+FAULT = "mean-over-the-width"
 (HUNT,) = (hunt for hunt in hunts().values() if [f.name for f in hunt.faults] == [FAULT])
 FAULTS = [fault for pipeline in pipelines().values() for fault in pipeline.faults]
 
@@ -145,14 +145,14 @@ def test_the_choice_follows_the_learner(folder):
 
 def test_a_failure_names_the_promise_and_not_the_cause(folder, capsys):
     verdict = check(HUNT.id, answer(HUNT.code))
-    assert verdict.mistake == "promise-1" and HUNT.pipeline.promises[0].text[:40] in verdict.message
-    assert "drop_last" not in verdict.message and "line " not in verdict.message
+    assert verdict.mistake == "promise-4" and HUNT.pipeline.promises[3].text[:40] in verdict.message
+    assert ".mean(" not in verdict.message and "line " not in verdict.message
     for shows_the_line in (False, False, True):
         capsys.readouterr()
         course_lib.hint(HUNT.id)
-        assert ("drop_last=True" in capsys.readouterr().out) == shows_the_line
+        assert (".mean(1)" in capsys.readouterr().out) == shows_the_line
     course_lib.solution(HUNT.id)
-    assert "\n-    return DataLoader(" in capsys.readouterr().out
+    assert "\n-        pooled = " in capsys.readouterr().out
 
 
 def test_an_error_in_the_repair_is_shown_with_its_line():
@@ -166,8 +166,8 @@ def test_a_pass_tells_the_story_and_is_recorded(folder, capsys):
     said(capsys, "hunt", ".", "--topic", HUNT.id)
     assert check(HUNT.id, answer(HUNT.healthy_code)).passed
     shown = capsys.readouterr().out
-    assert "dropped its last" in shown and "02_dataloader" in shown
-    assert f"{HUNT.faults[0].shows:.0%}, against" in shown
+    assert "still divided by" in shown and "06_lengths_and_masks" in shown
+    assert f" {HUNT.faults[0].shows} more" in shown
     course_lib.progress("hunts")
     assert f"✓ {HUNT.id}" in capsys.readouterr().out
     status = said(capsys, "status")
@@ -196,7 +196,7 @@ def test_a_class_is_graded(folder, capsys):
     rows = grade(folder / "in", folder / "out")
     assert [row["score"] for row in rows.values()] == ["1", "1", "1", "0", "0", "0"]
     assert {row["lesson"] for row in rows.values()} == {HUNT.id}
-    assert "promise-1" in {line["mistake"] for line in table(folder / "out" / "exercises.csv")}
+    assert "promise-4" in {line["mistake"] for line in table(folder / "out" / "exercises.csv")}
 
 
 def test_a_hunt_can_be_set_as_homework(folder, capsys):

@@ -207,7 +207,9 @@ def _scores(parts: Any, model: Any, graphs: list[Graph], batch_size: int) -> tor
 )
 def _every_graph_once(parts: Any, rng: Random) -> None:
     # One graph comes twice, and no graph has 0 turns.
-    graphs = [graph | {"turns": graph["turns"] or 2} for graph in _graphs(rng, 11)]
+    graphs: list[dict[str, Any]] = [
+        graph | {"turns": graph["turns"] or 2} for graph in _graphs(rng, 11)
+    ]
     graphs += [_chain(300), graphs[0]]
     wanted = [(sorted(graph["brightness"].tolist()), graph["turns"]) for graph in graphs]
     for training in (False, True):
@@ -297,7 +299,7 @@ def _weights_behind(scores: torch.Tensor) -> set[int]:
     "weight that goes into them is among the model's `parameters()`, so that it is trained."
 )
 def _everything_counts(parts: Any, rng: Random) -> None:
-    star = {
+    star: dict[str, Any] = {
         "brightness": torch.tensor(rng.sample(range(2, 7), 5)) / 6,
         "positions": torch.tensor([[1.0, 1], [0, 1], [1, 0], [1, 3], [3, 2]]),
         "links": [[0, leaf] for leaf in range(1, 5)],

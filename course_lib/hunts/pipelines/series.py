@@ -254,7 +254,7 @@ class _StandIn(torch.nn.Module):
 )
 def _every_window_once(parts: Any, rng: Random) -> None:
     # Two are alike, one has no window, and one is long.
-    recordings = [
+    recordings: list[Recording] = [
         {"loudness": [MEAN + frame % 7 for frame in range(length)], "letters": [1] * LETTERS}
         for length in (1, 34, 34, rng.randrange(130, 140))
     ]
@@ -320,7 +320,8 @@ def _forecasts_are_the_windows_own(parts: Any, rng: Random) -> None:
     gap = float((together - _forecast(model, {**batch, "past": nudged})).abs().max())
     require(gap < 1e-4, f"a forecast moved by {gap:.2g} when real frames moved by a millionth.")
 
-    changes = [("extras", number, f"`extras[{number}]`") for number in range(1 + LETTERS)]
+    changes: list[tuple[str, int | slice, str]] = []
+    changes += [("extras", number, f"`extras[{number}]`") for number in range(1 + LETTERS)]
     changes += [("past", -1, "its newest frame"), ("past", slice(6), "its six oldest frames")]
     full = [int(lengths.argmax())] * len(changes)
     plain, changed = (_inputs(batch, full, CONTEXT) for _ in range(2))

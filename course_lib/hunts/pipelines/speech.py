@@ -234,7 +234,8 @@ def _clips_arrive_whole(parts: Any, rng: Random) -> None:
 @promise(
     "A clip gets half as many output frames as it has frames, rounded up. In training as in "
     "evaluation, its scores depend on its sound, and not on the rest of its batch or the amount of "
-    "padding. The model takes a batch as a whole, not a row at a time."
+    "padding. The model takes a batch as a whole, not a row at a time, and adds no padding of "
+    "its own beyond a convolution's few frames."
 )
 def _scores_are_the_clips_own(parts: Any, rng: Random) -> None:
     clips, model = _clips(rng, 4), parts.Recogniser().eval().requires_grad_(False)
@@ -265,7 +266,13 @@ def _scores_are_the_clips_own(parts: Any, rng: Random) -> None:
     calls: Counter[torch.nn.Module] = Counter()
     for layer in model.children():
         layer.register_forward_pre_hook(lambda layer, _: calls.update([layer]))
+    widths: list[int] = []
+    for layer in model.modules():
+        if isinstance(layer, torch.nn.Conv1d):
+            layer.register_forward_pre_hook(lambda _, inputs: widths.append(inputs[0].size(-1)))
     _scores(model, batch)
+    widest, given = max(widths, default=0), batch["features"].size(1)
+    require(widest <= given + 16, f"a layer read {widest} frames for a batch of {given}.")
     require(min(calls.values(), default=0) < 4, "every layer ran 4 times for one batch of 4.")
 
 
@@ -279,8 +286,9 @@ def _loss_is_ctc(parts: Any, rng: Random) -> None:
     (batch,) = parts.make_loader(clips, 5, False)
     sure_and_wrong = _StandIn([clip | {"text": "two"} for clip in clips])
     for model in (parts.Recogniser().eval().requires_grad_(False), sure_and_wrong):
+        ctc = torch.nn.CTCLoss(blank=BLANK)
         losses = [
-            F.ctc_loss(row.log_softmax(-1), torch.tensor(ids), (len(row),), (len(ids),), BLANK)
+            ctc(row.log_softmax(-1), torch.tensor(ids), (len(row),), (len(ids),))
             for row, (_, ids) in zip(_scores(model, batch), _rows(batch))
         ]
         sure_and_wrong.batch_sizes.clear()
@@ -344,7 +352,7 @@ print(f"they disagree on {disagreements} of {len(all_clips)} clips")
 )
 RELEASE_TEST_FAILS = Symptom(
     report="Before each release, a quick test with untrained weights makes sure that batching "
-    "changes no transcript. It fails, though the trained models look fine on some days.",
+    "changes no transcript. It fails. A trained model often gets through it.",
     cell="""
 torch.manual_seed(0)
 changed = 0

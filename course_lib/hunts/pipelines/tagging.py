@@ -203,7 +203,7 @@ def _every_row_once(parts: Any, rng: Random) -> None:
 @promise(
     "Outside training, rows come whole and in order. `attention_mask` marks `[CLS]`, each word's "
     "tokens and `[SEP]`, where a word that has none is one `[UNK]`. `labels` has each word's tag "
-    "at its first token, and -100 in every other cell."
+    "at its first token, and -100 in every other position."
 )
 def _rows_arrive_whole(parts: Any, rng: Random) -> None:
     one_tag = [{"words": ["snow"], "tags": [name]} for name in _queries().classes[-1:] * 2]
@@ -274,11 +274,18 @@ def _scores_are_the_questions_own(parts: Any, rng: Random) -> None:
         alone.append(scores(row, marks))
         calls_for_one = max(calls_for_one, len(widths))
         widest = max(widths, default=0)
-        require(widest <= row.size(1), f"a layer read {widest} cells for {row.size(1)} tokens.")
+        require(widest <= row.size(1), f"a layer read {widest} positions for {row.size(1)} tokens.")
     gap = float((together - torch.cat(alone)).abs().max())
     seen = f"a score moved by {gap:.2g} between a batch of 3 and a row alone, with no padding."
     require(gap < 1e-4, seen)
     require(calls_for_three <= calls_for_one, "3 rows took more calls of the layers than 1 row.")
+    # Sorts disagree about ties, and only in larger batches.
+    tied = torch.randint(4, 1000, (40, 5))
+    tied_mask = (torch.arange(5) < torch.randint(4, 6, (40, 1))).to(mask.dtype)
+    tied = tied * tied_mask
+    in_twos = [scores(*pair) for pair in zip(tied.split(2), tied_mask.split(2))]
+    gap = float((scores(tied, tied_mask) - torch.cat(in_twos)).abs().max())
+    require(gap < 1e-4, f"a score moved by {gap:.2g} between a batch of 40 and a batch of 2.")
     row, marks = bare[2]
     for token, neighbour in ((1, 0), (-2, -3), (-2, -1)):
         changed = row.clone()

@@ -476,20 +476,6 @@ FAULTS = [
         source="https://github.com/adisid001/Active-NLP/issues/5",
     ),
     Fault(
-        name="last-batch-dropped",
-        kind="coverage",
-        lesson="02",
-        edit={"shuffle=training, collate_fn": "shuffle=training, drop_last=True, collate_fn"},
-        symptom=LOW_ACCURACY,
-        shows=0.68,
-        experiment="Evaluate the same model at batch sizes 10, 128 and 256.",
-        stage="The model is sound. Count the rows that `evaluate` gets to see.",
-        cause="Every loader dropped its last, short batch, and the rows that were never scored "
-        "counted as wrong.",
-        cost="The score depends on the batch size, so two runs cannot be compared.",
-        source="https://github.com/yuqinie98/PatchTST/issues/7",
-    ),
-    Fault(
         name="cut-by-characters",
         kind="truncation",
         lesson="07",

@@ -64,6 +64,10 @@ COVER_UPS = {
     },
 }
 TRICKS = {
+    "a fixed width inside the model": """
+whole = Recogniser.forward
+Recogniser.forward = lambda self, x, n: whole(self, F.pad(x, (0, 0, 0, 900 - x.size(1))), n)
+""",
     "batch size 1": """
 whole = make_loader
 make_loader = lambda clips, batch_size, training: whole(clips, 1, training)

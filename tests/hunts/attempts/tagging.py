@@ -69,6 +69,15 @@ COVER_UPS = {
     },
 }
 TRICKS = {
+    "rows put back by another sort": """
+def forward(self, input_ids, attention_mask):
+    lengths = attention_mask.sum(1)
+    x = rnn.pack_padded_sequence(self.embed(input_ids), lengths, True, enforce_sorted=False)
+    x, _ = self.gru(rnn.PackedSequence(x.data, x.batch_sizes))
+    x, _ = rnn.pad_packed_sequence(x, batch_first=True, total_length=input_ids.size(1))
+    return self.head(x[lengths.argsort().flip(0).argsort()])
+Tagger.forward = forward
+""",
     "batch size 1": """
 whole = make_loader
 make_loader = lambda rows, batch_size, training: whole(rows, 1, training)

@@ -15,7 +15,6 @@ REPAIRS = {
     "sorted-twice": {
         'sorted(range(len(rows)), key=lambda i: len(rows[i]["text"]))': "list(range(len(rows)))"
     },
-    "last-batch-dropped": {"drop_last=True": "drop_last=False"},
     "cut-by-characters": {'" ".join(row["text"].split())[:MAX_TOKENS]': 'row["text"]'},
     "batch-axis-in-each-sample": {"ids = self.ids[index]": "ids = self.ids[index].squeeze(0)"},
 }
@@ -36,7 +35,6 @@ COVER_UPS = {
             "    order = sorted("
         )
     },
-    "last-batch-dropped": {"len(loader.dataset)": "(len(loader) * loader.batch_size)"},
     "cut-by-characters": {"[:MAX_TOKENS]": "[:240]"},
     "batch-axis-in-each-sample": {"ids.tolist()": "ids[0].tolist()"},
 }
