@@ -11,8 +11,8 @@ import venv
 
 import pytest
 
-from course_lib.authoring.source import INSTALLED_CELL
 from course_lib.course.lesson_files import NOTEBOOKS, ROOT, code_cells, outlines
+from course_lib.course.saved_notebooks import INSTALLED_CELL
 from tests.grading.helpers import WRONG_MEAN, notebook, table, write
 
 

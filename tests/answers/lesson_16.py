@@ -245,8 +245,8 @@ def shuffles_or_else_sorts(lengths, batch_size, budget, seed):
 
 equivalent(
     "capstone-plan",
-    "if 1 - sum(lengths) / cells < budget or pool >= len(order):",
-    "if 1 - sum(lengths) / cells <= budget or pool > len(order):",
+    "if 1 - sum(lengths) / padded_size < budget or pool >= len(order):",
+    "if 1 - sum(lengths) / padded_size <= budget or pool > len(order):",
     "pool *= 3",
 )
 planned = shuffles_or_else_sorts

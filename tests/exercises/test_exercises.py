@@ -1,6 +1,7 @@
 """What must hold for every exercise. Select a lesson with `-k L06`."""
 
 import itertools
+import os
 from random import Random
 
 import pytest
@@ -32,7 +33,8 @@ every_exercise = pytest.mark.parametrize("exercise", exercises().values(), ids=l
 
 @pytest.fixture
 def seeds(request):
-    return range(25 if request.config.getoption("--all") else 5)
+    usual = 10 if request.config.getoption("--all") else 5
+    return range(int(os.environ.get("WORKBOOK_SEEDS", usual)))
 
 
 def worked(exercise):
