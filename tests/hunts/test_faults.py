@@ -73,6 +73,11 @@ def test_another_honest_repair_passes(hunt, seeds):
 @every_fault
 def test_hiding_the_symptom_fails(hunt, seeds):
     assert_fails(hunt, edited(hunt.code, attempts(hunt).COVER_UPS[hunt.faults[0].name]), seeds)
+
+
+@pytest.mark.slow
+@every_fault
+def test_no_trick_hides_a_fault(hunt):
     for trick in attempts(hunt).TRICKS.values():
         assert_fails(hunt, f"{hunt.code}\n{trick}", [0])
 

@@ -22,7 +22,7 @@ from course_lib.hunts.parts import edited
 from course_lib.learner import api
 from course_lib.learner.hunting import choose, story
 from tests.exercises.test_lessons import failing_cells
-from tests.grading.helpers import as_bytes, code, grade, homework, table, write
+from tests.grading.helpers import as_bytes, code, grade, homework, of_cells, table, write
 from tests.hunts.attempts.text import COVER_UPS, REPAIRS
 from tests.hunts.running import run_cells
 from tests.learner.test_progress import check, said
@@ -69,6 +69,11 @@ def test_every_notebook_is_valid_recognised_and_gives_nothing_away():
             for secret in (fault.name, fault.cause, fault.stage, fault.experiment, fault.source):
                 assert not secret or json.dumps(secret)[1:-1] not in text, hunt.id
             assert find_lesson(fault.lesson).file in story(hunt)
+
+
+def test_a_notebook_that_only_has_a_pipeline_is_no_hunt():
+    scratch = of_cells("from course_lib import show_batch", "pipeline = [1, 2]")
+    assert recognise(read_notebook(as_bytes(scratch)), load_handouts())[0] == []
 
 
 def test_hunts_with_one_symptom_differ_only_in_their_code_and_id():

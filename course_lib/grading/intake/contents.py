@@ -11,6 +11,7 @@ from course_lib.grading.intake.handouts import Handout
 from course_lib.grading.intake.notebooks import Notebook
 from course_lib.grading.intake.store import Store
 from course_lib.grading.text import digest
+from course_lib.hunts import hunts
 
 _OWN_ASSIGNMENT = "for one of your own, pass --homework or --assignment"
 
@@ -83,6 +84,8 @@ def recognise(notebook: Notebook, handouts: Sequence[Handout]) -> tuple[list[Han
     def evidence(handout: Handout) -> tuple[int, bool, int]:
         by_id = sum(exercise.id in asked for exercise in handout.exercises)
         by_name = sum(exercise.name in names for exercise in handout.exercises)
+        if handout.name in hunts() and handout.name not in titles:
+            by_name = 0  # Every hunt's answer has the same, everyday name.
         answers = 2 * by_id + by_name
         given = sum(map(handout.is_given, found)) if answers else 0
         return answers, handout.name in titles, given
