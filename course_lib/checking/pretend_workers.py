@@ -7,7 +7,6 @@ import contextlib
 import ctypes
 import io
 import pickle
-import random
 from collections import deque
 from collections.abc import Iterator
 from random import Random
@@ -18,6 +17,8 @@ import numpy as np
 import torch
 from torch.utils.data import DataLoader, dataloader
 from torch.utils.data._utils import worker as torch_worker
+
+from course_lib.common.randomness import generator_states, set_generator_states
 
 
 @contextlib.contextmanager
@@ -62,14 +63,6 @@ def _is_shared(item: Any) -> bool:
     return type(item).__module__.startswith("multiprocessing.")
 
 
-def _swap_generators(states: Any) -> Any:
-    before = random.getstate(), np.random.get_state(), torch.get_rng_state()
-    random.setstate(states[0])
-    np.random.set_state(states[1])
-    torch.set_rng_state(states[2])
-    return before
-
-
 class _Worker:
     """What a worker process has to itself: copies, its info, and the global generators."""
 
@@ -89,12 +82,14 @@ class _Worker:
 
     @contextlib.contextmanager
     def running(self) -> Iterator[None]:
-        outside = _swap_generators(self.generators)
+        outside = generator_states()
+        set_generator_states(self.generators)
         try:
             with as_worker(*self.place):
                 yield
         finally:
-            self.generators = _swap_generators(outside)
+            self.generators = generator_states()
+            set_generator_states(outside)
 
 
 class _WorkersInTurn(dataloader._BaseDataLoaderIter):
