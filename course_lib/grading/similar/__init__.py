@@ -1,0 +1,1 @@
+"""Which answers are alike. `matching.py` is the outline. Nothing here runs code or scores it."""
