@@ -11,8 +11,7 @@ from typing import Any
 import nbformat
 import torch
 
-from course_lib.authoring.source import SourceError, notebooks_from
-from course_lib.checking.exercise import Exercise
+from course_lib.authoring.source import SourceError, notebooks_from, questions_from
 from course_lib.checking.judging import judge_exercise
 from course_lib.checking.stored_results import results_to_store
 from course_lib.course.assignments import (
@@ -22,7 +21,8 @@ from course_lib.course.assignments import (
     defined_in,
     hidden_cases,
 )
-from course_lib.course.homework import Homework, beside_data, homework_text, read_homework
+from course_lib.course.homework import Homework, Item, beside_data, homework_text, read_homework
+from course_lib.course.hunt_draws import DRAW_NOTEBOOK, draw_notebook
 from course_lib.course.hunt_notebook import find_hunt, hunt_notebook
 from course_lib.course.lesson_files import NOTEBOOKS, find_lesson
 from course_lib.course.saved_notebooks import INSTALLED_CELL, notebook_bytes
@@ -47,14 +47,21 @@ def _notebooks(source: Path) -> tuple[Any, Any]:
 
 def read_assignment(source: Path) -> Assignment:
     """From NAME.py, with NAME_checks.py and perhaps NAME_hidden.py beside it."""
+    notebooks = _notebooks(source)
     template, worked = (
         {cell.id: cell.source for cell in notebook.cells if cell.cell_type == "code"}
-        for notebook in _notebooks(source)
+        for notebook in notebooks
     )
     hidden = _beside(source, "hidden")
     hidden_files = [str(hidden)] if hidden.is_file() else []
     assignment = Assignment(
-        source.stem, template, worked, str(_beside(source, "checks")), hidden_files
+        source.stem,
+        template,
+        worked,
+        str(_beside(source, "checks")),
+        hidden_files,
+        questions=questions_from(source),
+        prose={cell.id: cell.source for cell in notebooks[0].cells if cell.id not in template},
     )
     own = assignment.exercises()
     for path in hidden_files:
@@ -96,7 +103,7 @@ def _is_hunt(choice: str) -> bool:
     return choice.startswith("hunt-") and not choice.endswith(".py")
 
 
-def _handout(choice: str, data: Collection[str]) -> tuple[dict[str, bytes], Sequence[Exercise]]:
+def _handout(choice: str, data: Collection[str]) -> tuple[dict[str, bytes], Sequence[Item]]:
     """The files and the exercises, for a lesson, a hunt, or the path of an assignment's source."""
     if _is_hunt(choice):
         hunt = find_hunt(choice)
@@ -111,7 +118,7 @@ def _handout(choice: str, data: Collection[str]) -> tuple[dict[str, bytes], Sequ
     files[checks.name] = checks.read_bytes()
     if recorded := _recorded_cases(assignment, data):
         files[cases_file(checks).name] = recorded
-    return files, assignment.exercises()
+    return files, [*assignment.exercises(), *assignment.questions]
 
 
 def _homework(choices: Sequence[str], path: Path | None) -> Homework | None:
@@ -132,6 +139,8 @@ def release(choices: Sequence[str], folder: Path, homework_file: Path | None = N
     everything = [exercise for _, own in handouts.values() for exercise in own]
     if homework:
         homework.check_against(everything)
+    if homework and homework.hunts:
+        files[DRAW_NOTEBOOK] = notebook_bytes(draw_notebook(homework.hunts))
     if taken := sorted(files.keys() & data.keys()):
         raise ValueError(
             f"The handout has its own {taken[0]}. Take that out of the homework's data."
@@ -145,6 +154,8 @@ def release(choices: Sequence[str], folder: Path, homework_file: Path | None = N
         (folder / name).write_bytes(content)
 
     told = [f"Wrote to {folder}: {', '.join(files)}"]
+    if homework and homework.hunts:
+        told.append(homework.hunts.account)
     for exercise in everything:
         if (ours := exercises().get(exercise.id, exercise)) is not exercise:
             told.append(
@@ -158,7 +169,7 @@ def release(choices: Sequence[str], folder: Path, homework_file: Path | None = N
     return [*told, f"Keep {path} for yourself, and grade with --homework {path}"]
 
 
-def _write_homework(choices: Sequence[str], everything: Sequence[Exercise], handout: Path) -> Path:
+def _write_homework(choices: Sequence[str], everything: Sequence[Item], handout: Path) -> Path:
     """Beside the handout, so that it is not handed out. One that is there is never changed."""
     handout = handout.resolve()
 

@@ -9,6 +9,12 @@ from typing import Any
 Inputs = dict[str, Any]
 
 
+def is_id(text: Any) -> bool:
+    """Short enough to be part of a cell's id."""
+    pattern = r"[a-z][a-z0-9]*(-[a-z0-9]+)*"
+    return isinstance(text, str) and bool(re.fullmatch(pattern, text)) and len(text) <= 56
+
+
 @dataclass(frozen=True)
 class Trial:
     """One case, and what the answer made of it."""
@@ -112,7 +118,7 @@ class Exercise:
     diagnose: bool = True
 
     def __post_init__(self) -> None:
-        if not re.fullmatch(r"[a-z][a-z0-9]*(-[a-z0-9]+)*", self.id) or len(self.id) > 56:
+        if not is_id(self.id):
             raise ValueError(f"An exercise id looks like 'pad-lists', which {self.id!r} does not.")
         if not self.points >= 0:
             raise ValueError(f"Exercise {self.id!r} cannot be worth {self.points} points.")

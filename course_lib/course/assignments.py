@@ -12,6 +12,7 @@ import torch
 from course_lib.checking.exercise import Exercise
 from course_lib.checking.stored_results import with_stored_results
 from course_lib.common.words import summary
+from course_lib.course.hand_questions import HandQuestion
 from course_lib.course.hunt_notebook import hunt_cells
 from course_lib.course.lesson_files import (
     NOTEBOOKS,
@@ -39,6 +40,8 @@ class Assignment:
     checks_file: str | None = None
     hidden_files: list[str] = field(default_factory=list)
     retired: list[str] = field(default_factory=list)  # code cells of earlier handouts
+    questions: list[HandQuestion] = field(default_factory=list)
+    prose: dict[str, str] = field(default_factory=dict)  # the handout's other cells, by id
 
     def exercises(self) -> list[Exercise]:
         if self.checks_file is None and self.name in hunts():

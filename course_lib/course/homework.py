@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import math
 import os
 import shutil
 import sys
@@ -16,14 +15,19 @@ from typing import Any
 import webencodings
 
 from course_lib.checking.exercise import Exercise
+from course_lib.course.deadline import Deadline, read_deadline
+from course_lib.course.hand_questions import HandQuestion
+from course_lib.course.hunt_draws import Draw, read_draw
 from course_lib.course.hunt_notebook import find_hunt
 from course_lib.course.lesson_files import find_lesson, outlines
+from course_lib.course.settings import is_between
 from course_lib.exercises import not_found
 
 FORMAT = 1
-KEYS = ("format", "lessons", "points", "extra_credit", "data")
+KEYS = ("format", "lessons", "points", "extra_credit", "data", "deadline", "hunts")
 MB = 2**20
 MAX_FILE, MAX_DATA = 1 * MB, 200 * MB  # Each student's kernel gets its own copy of the data.
+Item = Exercise | HandQuestion  # whatever earns points
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,8 @@ class Homework:
     points: Mapping[str, float] = field(default_factory=dict)
     extra_credit: Sequence[str] = ()
     data: Mapping[str, Path] = field(default_factory=dict)  # by the path that a notebook opens
+    deadline: Deadline | None = None
+    hunts: Draw | None = None
 
     @property
     def sources(self) -> list[Path]:
@@ -40,9 +46,9 @@ class Homework:
 
     @property
     def names(self) -> list[str]:
-        return [Path(lesson).name.removesuffix(".py") for lesson in self.lessons]
+        return list(map(_name, self.lessons))
 
-    def check_against(self, exercises: Sequence[Exercise]) -> None:
+    def check_against(self, exercises: Sequence[Item]) -> None:
         """Raises unless the points and the extra credit fit the exercises that were set."""
         ids = [exercise.id for exercise in exercises]
         for key, named in (("[points]", self.points), ("extra_credit", self.extra_credit)):
@@ -53,8 +59,12 @@ class Homework:
                     )
                     raise ValueError(f"{self.path.name}, {key}: {cause}")
         required = [e for e in exercises if e.id not in self.extra_credit]
-        if not any(self.points.get(e.id, e.points) for e in required):
+        if not any(self.points.get(e.id, e.points) for e in required) and not self.hunts:
             raise ValueError(f"{self.path.name}: extra credit aside, it is worth 0 points.")
+
+
+def _name(lesson: str) -> str:
+    return Path(lesson).name.removesuffix(".py")
 
 
 def read_homework(path: Path) -> Homework:
@@ -70,6 +80,8 @@ def read_homework(path: Path) -> Homework:
             _points(table.get("points", {})),
             _list(table, "extra_credit"),
             dict(pair for item in _list(table, "data") for pair in _data_files(item, folder)),
+            read_deadline(table["deadline"]) if "deadline" in table else None,
+            read_draw(table["hunts"], list(map(_name, lessons))) if "hunts" in table else None,
         )
         _check_lessons(homework)
         _check_data(homework)
@@ -95,10 +107,10 @@ def _table(path: Path) -> dict[str, Any]:
     for key in table:
         if key not in KEYS:
             raise ValueError(not_found("key", key, KEYS))
-    if isinstance(table.get("points"), dict):
-        for key, value in table["points"].items():
+    for title, inner in table.items():
+        for key, value in inner.items() if isinstance(inner, dict) else ():
             if key in KEYS and isinstance(value, list):
-                raise ValueError(f"Move the line {key} = ... above [points].")
+                raise ValueError(f"Move the line {key} = ... above [{title}].")
     if version != FORMAT:
         raise ValueError(f"It needs the line format = {FORMAT} at its top.")
     return table
@@ -115,7 +127,7 @@ def _points(table: Any) -> dict[str, float]:
     if not isinstance(table, dict):
         raise ValueError("points is a table: [points], and then lines like masked-mean = 4.")
     for name, value in table.items():
-        if type(value) not in (int, float) or not 0 <= value < math.inf:
+        if not is_between(value, 0):
             raise ValueError(f"The points for {name} must be a number, 0 or more, not {value!r}.")
     return table
 
@@ -158,7 +170,7 @@ def _data_files(name: str, folder: Path) -> Iterator[tuple[str, Path]]:
 
 
 def _check_lessons(homework: Homework) -> None:
-    if not homework.lessons:
+    if not homework.lessons and not homework.hunts:
         raise ValueError('It needs a line that names what was set, such as lessons = ["05", "06"].')
     for name in homework.names:
         if homework.names.count(name) > 1:
@@ -174,7 +186,7 @@ def _check_data(homework: Homework) -> None:
         raise ValueError(f"Its data is over the limit of {MAX_DATA // MB} MB.")
 
 
-def homework_text(lessons: Iterable[str], exercises: Iterable[Exercise]) -> str:
+def homework_text(lessons: Iterable[str], exercises: Iterable[Item]) -> str:
     """A file that sets `lessons`, with their points written out and ready to change."""
     points = {exercise.id: exercise.points for exercise in exercises}
     lines = [

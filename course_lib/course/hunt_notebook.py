@@ -44,7 +44,8 @@ _CLOSING = """\
 Make the symptom as small as you can: the fewest samples that still show it, and no training. If all
 that you have is a bad score, turn each promise into a tiny test of your own. Then follow those
 samples through the pipeline, and find the first stage where they are not what the statement says.
-
+"""
+_HELP = """
 `hint("{id}")` gives an experiment, then the stage, then the line.
 `solution("{id}")` shows the repair."""
 
@@ -56,7 +57,7 @@ def find_hunt(wanted: str) -> Hunt:
     return hunts()[name]
 
 
-def hunt_cells(hunt: Hunt) -> list[Cell]:
+def hunt_cells(hunt: Hunt, is_for_marks: bool = False) -> list[Cell]:
     pipeline, symptom = hunt.pipeline, hunt.faults[0].symptom
     is_double = len(hunt.faults) == 2
     promises = [f"{n}. {promise.text}" for n, promise in enumerate(pipeline.promises, 1)]
@@ -84,11 +85,13 @@ def hunt_cells(hunt: Hunt) -> list[Cell]:
         ),
         new_cell("markdown", "the-check", _CHECK),
         new_cell("code", f"check-{hunt.id}", f'check("{hunt.id}", {ANSWER})', [IGNORE_OUTPUT]),
-        new_cell("markdown", "stuck", _CLOSING.format(id=hunt.id)),
+        new_cell(
+            "markdown", "stuck", _CLOSING + ("" if is_for_marks else _HELP.format(id=hunt.id))
+        ),
         new_cell("code", "progress", 'progress("hunts")', [IGNORE_OUTPUT]),
     ]
 
 
-def hunt_notebook(hunt: Hunt) -> dict[str, Any]:
-    metadata = notebook_metadata(hunt.id)
-    return {"cells": hunt_cells(hunt), "metadata": metadata, "nbformat": 4, "nbformat_minor": 5}
+def hunt_notebook(hunt: Hunt, is_for_marks: bool = False) -> dict[str, Any]:
+    cells, metadata = hunt_cells(hunt, is_for_marks), notebook_metadata(hunt.id)
+    return {"cells": cells, "metadata": metadata, "nbformat": 4, "nbformat_minor": 5}

@@ -14,6 +14,7 @@ import webencodings
 BOM = "\ufeff"
 DELIMITERS = ",;\t|"
 MAX_TABLE = 20 * 2**20
+_FORMULA_STARTS = tuple("=+-@＝＋－＠")
 
 
 def read_table(path: Path, encoding: str, option: str) -> tuple[str, str]:
@@ -29,7 +30,8 @@ def read_table(path: Path, encoding: str, option: str) -> tuple[str, str]:
     if data.startswith((b"PK\3\4", b"\xd0\xcf\x11\xe0")):
         raise ValueError(f"{path.name} is a spreadsheet. Save it as CSV.")
     named = webencodings.Encoding(encoding, codecs.lookup(encoding))
-    refusal = f"{path.name} is not {encoding} text. Save it as CSV UTF-8, or pass {option} NAME."
+    otherwise = f", or pass {option} NAME" if option else ""
+    refusal = f"{path.name} is not {encoding} text. Save it as CSV UTF-8{otherwise}."
     try:
         text, used = webencodings.decode(data, named, "surrogateescape")
     except UnicodeError:
@@ -56,11 +58,18 @@ def number(text: str) -> float | None:
 
 
 def as_cell(value: Any) -> str:
-    """A spreadsheet would run text that starts like a formula."""
     if value is None or isinstance(value, int | float):
         return "" if value is None else f"{value:.10g}"
-    text = re.sub(r"[\x00-\x1f\x7f]+", " ", shown(value))
-    return f"'{text}" if text.lstrip()[:1] in tuple("=+-@＝＋－＠") else text
+    return as_no_formula(re.sub(r"[\x00-\x1f\x7f]+", " ", shown(value)))
+
+
+def as_no_formula(text: str) -> str:
+    """A spreadsheet would run text that starts like a formula."""
+    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
+
+
+def without_formula_guard(text: str) -> str:
+    return text[1:] if as_no_formula(text[1:]) == text != text[1:] else text
 
 
 def listed(names: Sequence[str], most: int = 5, separator: str = ", ") -> str:

@@ -1,5 +1,6 @@
 """What every platform is asked for: whose a file is, who is in the class, and where scores go."""
 
+import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
@@ -104,8 +105,10 @@ class Export:
         return f"{score:.10g}".replace(".", "," if has_comma else ".")
 
     def filled(self, scores: Mapping[Person, float | str]) -> bytes:
-        cells = {person.line: self.as_text(score) for person, score in scores.items()}
-        return self.sheet.with_cells(self.column, cells)
+        sheet = copy.deepcopy(self.sheet)
+        for person, score in scores.items():
+            sheet.set_cell(person.line, self.column, self.as_text(score))
+        return sheet.as_bytes()
 
 
 def quoted(names: Sequence[str]) -> str:

@@ -1,7 +1,6 @@
 """A CSV file whose fields are kept as written, quotes and all, which the csv module cannot do."""
 
 import re
-from collections.abc import Mapping
 from pathlib import Path
 
 from course_lib.grading.text import BOM, DELIMITERS, read_table
@@ -38,15 +37,27 @@ class Sheet:
     def lines_below(self, header: int) -> list[int]:
         return [i for i in range(header + 1, len(self.lines)) if any(self.lines[i])]
 
-    def with_cells(self, column: int, cells: Mapping[int, str]) -> bytes:
-        """The file's own bytes, but for `cells`, by line."""
-        lines = []
-        for index, (fields, end) in enumerate(zip(self._fields, self._ends)):
-            if index in cells:
-                fields = fields + [""] * (column + 1 - len(fields))
-                is_quoted = self.delimiter in cells[index] or fields[column].startswith('"')
-                fields[column] = f'"{cells[index]}"' if is_quoted else cells[index]
-            lines.append(self.delimiter.join(fields) + end)
+    def set_cell(self, line: int, column: int, text: str) -> None:
+        fields, cells = self._fields[line], self.lines[line]
+        fields += [""] * (column + 1 - len(fields))
+        cells += [""] * (column + 1 - len(cells))
+        is_quoted = set(text) & {self.delimiter, *'"\r\n'} or fields[column].startswith('"')
+        fields[column] = '"{}"'.format(text.replace('"', '""')) if is_quoted else text
+        cells[column] = text
+
+    def add_line(self) -> int:
+        """Below the last that holds anything. Returns its index."""
+        index = max(i for i, line in enumerate(self.lines) if any(line)) + 1
+        end = self._ends[0] or "\r\n"
+        self._ends[index - 1] = self._ends[index - 1] or end
+        self._fields.insert(index, [""])
+        self.lines.insert(index, [""])
+        self._ends.insert(index, end)
+        return index
+
+    def as_bytes(self) -> bytes:
+        """The file's own, but for the cells that were set."""
+        lines = (self.delimiter.join(fields) + end for fields, end in zip(self._fields, self._ends))
         return self._mark + "".join(lines).encode(self._encoding, "surrogateescape")
 
 
@@ -60,9 +71,9 @@ def _unquoted(field: str) -> str:
     return field[1:-1].replace('""', '"').strip() if is_quoted else field
 
 
-def readings(path: Path, encoding: str) -> list[Sheet]:
+def readings(path: Path, encoding: str, option: str = "--roster-encoding") -> list[Sheet]:
     """The file split at each delimiter that it holds. The right one is where the headers appear."""
-    text, used = read_table(path, encoding, "--roster-encoding")
+    text, used = read_table(path, encoding, option)
     mark = BOM.encode(used, "ignore")
     with path.open("rb") as file:
         mark = mark if file.read(len(mark)) == mark else b""

@@ -9,7 +9,7 @@ import sys
 import tempfile
 import threading
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -47,7 +47,7 @@ class Launcher:
         self.memory_mb, self.data = memory_mb, data
         self.forks = sys.platform == "linux" and not os.environ.get("WORKBOOK_COLD_KERNELS")
         self._set_up = {
-            "assignments": list(map(asdict, assignments)),
+            "assignments": [asdict(replace(item, questions=[])) for item in assignments],
             "forks": self.forks,
             "data": {name: str(path) for name, path in data.items()},
         }
