@@ -1,102 +1,20 @@
 """Makes a handout with no answers in it, from built-in lessons or an instructor's own source."""
 
-import io
+import contextlib
 import itertools
 import os
-import pickle
-from collections.abc import Collection, Sequence
+import tempfile
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
-import nbformat
-import torch
-
-from course_lib.authoring.source import SourceError, notebooks_from, questions_from
-from course_lib.checking.judging import judge_exercise
-from course_lib.checking.stored_results import results_to_store
-from course_lib.course.assignments import (
-    CASES_FORMAT,
-    Assignment,
-    cases_file,
-    defined_in,
-    hidden_cases,
-)
+from course_lib.authoring.packing import handout_files
+from course_lib.authoring.reading import read_assignment as read_assignment
 from course_lib.course.homework import Homework, Item, beside_data, homework_text, read_homework
 from course_lib.course.hunt_draws import DRAW_NOTEBOOK, draw_notebook
 from course_lib.course.hunt_notebook import find_hunt, hunt_notebook
 from course_lib.course.lesson_files import NOTEBOOKS, find_lesson
-from course_lib.course.saved_notebooks import INSTALLED_CELL, notebook_bytes
+from course_lib.course.saved_notebooks import notebook_bytes
 from course_lib.exercises import exercises, lesson_of, lessons
-
-
-def _beside(source: Path, role: str) -> Path:
-    return source.resolve().with_name(f"{source.stem}_{role}.py")
-
-
-def _notebooks(source: Path) -> tuple[Any, Any]:
-    if not source.is_file():
-        raise SourceError(f"There is no assignment source {source}.")
-    checks = _beside(source, "checks")
-    notebooks = notebooks_from(source, {item.id: item for item in defined_in(checks)})
-    load = f'from course_lib import check, hint, load_checks\n\nload_checks("{checks.name}")'
-    for notebook in notebooks:
-        place = [cell.id for cell in notebook.cells].index(INSTALLED_CELL) + 1
-        notebook.cells.insert(place, nbformat.v4.new_code_cell(load, id="load-checks"))
-    return notebooks
-
-
-def read_assignment(source: Path) -> Assignment:
-    """From NAME.py, with NAME_checks.py and perhaps NAME_hidden.py beside it."""
-    notebooks = _notebooks(source)
-    template, worked = (
-        {cell.id: cell.source for cell in notebook.cells if cell.cell_type == "code"}
-        for notebook in notebooks
-    )
-    hidden = _beside(source, "hidden")
-    hidden_files = [str(hidden)] if hidden.is_file() else []
-    assignment = Assignment(
-        source.stem,
-        template,
-        worked,
-        str(_beside(source, "checks")),
-        hidden_files,
-        questions=questions_from(source),
-        prose={cell.id: cell.source for cell in notebooks[0].cells if cell.id not in template},
-    )
-    own = assignment.exercises()
-    for path in hidden_files:
-        if unknown := set(hidden_cases(Path(path))) - {item.id for item in own}:
-            raise SourceError(f"{hidden.name}: there is no exercise {unknown.pop()!r}.")
-    for exercise in [*own, *assignment.hidden_checks().values()]:
-        for seed in range(3):
-            verdict = judge_exercise(exercise, assignment.worked_answer(exercise), seed)
-            if not verdict.passed:
-                raise SourceError(
-                    f"{source.name}: a worked answer does not pass. Its cell may use the "
-                    "notebook's imports, and no other name from outside. Files that it or its "
-                    f"checks read must be in the homework file's `data`.\n\n{verdict}"
-                )
-    return assignment
-
-
-def _recorded_cases(assignment: Assignment, data: Collection[str]) -> bytes | None:
-    assert assignment.checks_file
-    cases = {}
-    for written, exercise in zip(defined_in(Path(assignment.checks_file)), assignment.exercises()):
-        if exercise.expected and not written.expected:
-            cases[exercise.id] = results_to_store(exercise)
-    if not cases and not data:
-        return None
-    stored = io.BytesIO()
-    try:
-        torch.save({"format": CASES_FORMAT, "cases": cases, "data": list(data)}, stored)
-        torch.load(io.BytesIO(stored.getvalue()), weights_only=True)
-    except (pickle.PickleError, AttributeError, TypeError):
-        raise SourceError(
-            f"{assignment.name}: cases and results are stored in the handout, so they may hold "
-            "only tensors, numbers, strings, lists, tuples and dicts. Build other objects in `run`."
-        ) from None
-    return stored.getvalue()
 
 
 def _is_hunt(choice: str) -> bool:
@@ -112,13 +30,19 @@ def _handout(choice: str, data: Collection[str]) -> tuple[dict[str, bytes], Sequ
         lesson = find_lesson(choice)
         files = {lesson.file: (NOTEBOOKS / lesson.file).read_bytes()}
         return files, lessons()[lesson.number].exercises
-    source, checks = Path(choice), _beside(Path(choice), "checks")
-    assignment = read_assignment(source)
-    files = {f"{source.stem}.ipynb": (nbformat.writes(_notebooks(source)[0]) + "\n").encode()}
-    files[checks.name] = checks.read_bytes()
-    if recorded := _recorded_cases(assignment, data):
-        files[cases_file(checks).name] = recorded
-    return files, [*assignment.exercises(), *assignment.questions]
+    assignment = read_assignment(Path(choice))
+    return handout_files(assignment, data), [*assignment.exercises(), *assignment.questions]
+
+
+@contextlib.contextmanager
+def _with_nothing_but(data: Mapping[str, Path]) -> Iterator[None]:
+    """A file that lies beside the author, and is not handed out, must not be found."""
+    with (
+        tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as empty,
+        contextlib.chdir(empty),
+        beside_data(data),
+    ):
+        yield
 
 
 def _homework(choices: Sequence[str], path: Path | None) -> Homework | None:
@@ -133,7 +57,10 @@ def release(choices: Sequence[str], folder: Path, homework_file: Path | None = N
     """Returns what to tell the instructor."""
     homework = _homework(choices, homework_file)
     choices, data = (homework.lessons, homework.data) if homework else (choices, {})
-    with beside_data(data):
+    choices = [
+        str(Path(choice).resolve()) if choice.endswith(".py") else choice for choice in choices
+    ]
+    with _with_nothing_but(data):
         handouts = {choice: _handout(choice, data) for choice in choices}
     files = {name: content for own, _ in handouts.values() for name, content in own.items()}
     everything = [exercise for _, own in handouts.values() for exercise in own]

@@ -2,13 +2,14 @@
 
 import copy
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from random import Random
 from typing import Any
 
 import torch
 
+from course_lib.checking.authors import is_authors_typo
 from course_lib.checking.compare import Difference, first_difference, same
 from course_lib.checking.errors import explain_error
 from course_lib.checking.exercise import Exercise, Inputs, Trial, Wrong
@@ -53,7 +54,9 @@ class Attempt:
 
 def cases_of(exercise: Exercise, seed: int) -> list[Case]:
     seed_generators(seed)
-    every = exercise.cases(Random(seed))
+    every = list(exercise.cases(Random(seed))) if callable(exercise.cases) else None
+    if every is None or not all(isinstance(inputs, Mapping) for inputs in every):
+        raise TypeError('`cases` must be a function of `rng` that yields dicts, like {"size": 3}')
     return [Case(inputs, 1000 * seed + number) for number, inputs in enumerate(every)]
 
 
@@ -179,6 +182,8 @@ def _assess(
     result = Attempt(
         case, Trial(case.inputs, expected, got, error), printed=guard.printed.getvalue()
     )
+    if is_authors_typo(error):
+        raise error
     if guard.borrowed:
         headline = f"your answer calls {guard.borrowed}, which is what you are asked to write."
         advice = "At work, calling it is the right thing to do. Here, build it from simpler parts."

@@ -2,6 +2,7 @@
 
 import dis
 import inspect
+import itertools
 import traceback
 from collections.abc import Sequence
 from typing import Any
@@ -23,6 +24,20 @@ def unwritten_function(error: BaseException | None) -> str | None:
     raised_by_hand = dis.opname[code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
     is_stub = raised_by_hand and (is_learners(code.co_filename) or not error.args)
     return code.co_qualname if is_stub else None
+
+
+def stub_in(answer: Any) -> str | None:
+    """The name of a function or method that can only raise NotImplementedError. Nothing is run."""
+    functions = vars(answer).values() if isinstance(answer, type) else [answer]
+    for function in filter(inspect.isfunction, functions):
+        for step, following in itertools.pairwise(dis.get_instructions(function)):
+            if step.opcode in dis.hasjrel or step.opname.startswith(
+                ("RETURN_VALUE", "RETURN_CONST")
+            ):
+                break
+            if step.argval == "NotImplementedError" and following.opname == "RAISE_VARARGS":
+                return function.__qualname__
+    return None
 
 
 def learners_frames(error: BaseException) -> list[traceback.FrameSummary]:

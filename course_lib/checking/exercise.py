@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from random import Random
 from typing import Any
 
@@ -70,6 +70,10 @@ class Wrong(Exception):
         self.evidence = evidence
 
 
+def _no_inputs(rng: Random) -> list[Inputs]:
+    return [{}]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Exercise:
     """A contract, the cases that try it and the mistakes that it can name.
@@ -90,6 +94,7 @@ class Exercise:
     gradients:  float inputs whose gradients must match those of `expected`.
     tolerance:  relative and absolute, for floats.
     diagnose:   False keeps a verdict from looking for the cause, where finding it is the task.
+    hidden:     it is judged at grading only, by the cases in the assignment's hidden file.
 
     >>> from course_lib import Exercise
     >>> def cases(rng):
@@ -102,7 +107,7 @@ class Exercise:
     id: str
     hints: Sequence[str] = ()
     points: float = 1
-    cases: Callable[[Random], Iterable[Inputs]] = lambda rng: [{}]
+    cases: Callable[[Random], Iterable[Inputs]] = _no_inputs
     expected: Callable[..., Any] | None = None
     verify: Callable[[Trial], None] | None = None
     run: Callable[..., Any] | None = None
@@ -116,6 +121,8 @@ class Exercise:
     gradients: tuple[str, ...] = ()
     tolerance: float = 1e-4
     diagnose: bool = True
+    hidden: bool = False
+    _defined_at: str = field(default="", repr=False, compare=False)  # in an assignment's files
 
     def __post_init__(self) -> None:
         if not is_id(self.id):
@@ -124,6 +131,20 @@ class Exercise:
             raise ValueError(f"Exercise {self.id!r} cannot be worth {self.points} points.")
         if not self.name:
             object.__setattr__(self, "name", self.id.replace("-", "_"))
+        has_a_check = self.cases is not _no_inputs or self.expected or self.verify or self.mistakes
+        if self.hidden and has_a_check:
+            raise ValueError(
+                f"Exercise {self.id!r} is hidden, but students get this file. Move its `cases`, "
+                "`expected` and `verify` to HIDDEN_CASES in the hidden file, and drop `mistakes`."
+            )
+
+    def with_hidden(self, fields: Mapping[str, Any]) -> "Exercise":
+        """Its hidden check, from what a hidden file gives for it."""
+        return replace(self, hidden=False, **fields)
+
+    def parameters_for(self, inputs: Inputs) -> tuple[str, ...] | None:
+        """What the answer must take, or None if only `run` knows."""
+        return tuple(inputs) if self.parameters is None and self.run is None else self.parameters
 
     def use(self, answer: Any, inputs: Inputs) -> Any:
         if self.run:

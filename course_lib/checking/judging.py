@@ -9,13 +9,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from course_lib.checking.attempt import Attempt, Case, attempts, cases_of
+from course_lib.checking.authors import authors_place
 from course_lib.checking.diagnosis.inquiry import Findings, look_into
-from course_lib.checking.errors import check_signature, unwritten_function
+from course_lib.checking.errors import check_signature, stub_in, unwritten_function
 from course_lib.checking.exercise import Exercise, Mistake, Wrong
 from course_lib.checking.guard import TOO_LARGE, Endless, LoopLimits
 from course_lib.checking.known_mistakes import known_mistake
 from course_lib.checking.nested import LARGE, holds_more_than
-from course_lib.checking.verdict import CHECKER_FAULT, RepairableVerdict, Verdict
+from course_lib.checking.verdict import CHECKER_FAULT, NOT_JUDGED, RepairableVerdict, Verdict
 from course_lib.checking.wording import failure_message
 from course_lib.common.randomness import own_randomness
 from course_lib.common.torch_settings import torch_defaults
@@ -48,28 +49,32 @@ def judge_exercise(
             gc.collect()  # The traceback's frames hold the result, and each other.
         return verdict
     except Exception as error:
-        message = (
-            f"? {exercise.id}: the check itself broke. That is our fault, and says nothing about "
-            f"your answer.\n\n  {summary(error)}\n\nPlease report it, with your answer attached."
+        return Verdict(exercise.id, "not attempted", _broken(exercise, error), CHECKER_FAULT)
+
+
+def _broken(exercise: Exercise, error: Exception) -> str:
+    if place := authors_place(error) or exercise._defined_at:
+        return (
+            f"? {exercise.id}: the assignment's check broke, which says nothing about your "
+            f"answer.\n\n  {place}: {summary(error)}\n\nPlease tell your instructor."
         )
-        return Verdict(exercise.id, "not attempted", message, CHECKER_FAULT)
+    return (
+        f"? {exercise.id}: the check itself broke. That is our fault, and says nothing about "
+        f"your answer.\n\n  {summary(error)}\n\nPlease report it, with your answer attached."
+    )
 
 
 def _judge(exercise: Exercise, answer: Any, seed: int, effort: Effort) -> Verdict:
     if answer is Ellipsis or _is_blank_form(answer):
         return _not_attempted(exercise, "`...`")
+    if exercise.hidden:
+        return _without_cases(exercise, answer)
     cases = cases_of(exercise, seed)
     if not cases or not (exercise.expected or exercise.verify):
         raise ValueError("the exercise cannot fail: it needs cases, and `expected` or `verify`")
-    if not exercise.is_value:
-        parameters = exercise.parameters
-        if parameters is None and exercise.run is None:
-            parameters = tuple(cases[0].inputs)
-        try:
-            check_signature(answer, exercise.name, parameters)
-        except Wrong as wrong:
-            message = failure_message(exercise.id, wrong, {}, "", Findings())
-            return Verdict(exercise.id, "failed", message, wrong.mistake)
+    misfit = _misfit(exercise, answer, exercise.parameters_for(cases[0].inputs))
+    if misfit is not None:
+        return misfit
 
     tried: list[Attempt] = []
     results = attempts(exercise, answer, cases, LoopLimits(loop_seconds=effort.loop_seconds))
@@ -81,6 +86,30 @@ def _judge(exercise: Exercise, answer: Any, seed: int, effort: Effort) -> Verdic
             return _diagnosed(exercise, answer, tried, results, cases, effort)
     how_many = f" all {count(len(cases), 'case')}" if len(cases) > 1 else ""
     return Verdict(exercise.id, "passed", f"✓ {exercise.id}: passed{how_many}.")
+
+
+def _misfit(exercise: Exercise, answer: Any, parameters: Sequence[str] | None) -> Verdict | None:
+    """The failure of an answer that cannot be called as the check would call it."""
+    try:
+        if not exercise.is_value:
+            check_signature(answer, exercise.name, parameters)
+    except Wrong as wrong:
+        message = failure_message(exercise.id, wrong, {}, "", Findings())
+        return Verdict(exercise.id, "failed", message, wrong.mistake)
+    return None
+
+
+def _without_cases(exercise: Exercise, answer: Any) -> Verdict:
+    misfit = _misfit(exercise, answer, exercise.parameters)
+    if misfit is not None:
+        return misfit
+    if stub := stub_in(answer):
+        return _unfinished(exercise, answer, stub)
+    message = (
+        f"? {exercise.id}: it is judged at grading, on hidden cases.\n"
+        "This check cannot tell whether your answer is right, so test it yourself."
+    )
+    return Verdict(exercise.id, "not attempted", message, NOT_JUDGED)
 
 
 def _is_blank_form(answer: Any) -> bool:

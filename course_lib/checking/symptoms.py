@@ -41,6 +41,8 @@ def describe(
 def _headline(difference: Difference, name: str, tolerance: float) -> str:
     expected, got = difference.expected, difference.got
     match difference.kind:
+        case "type" if kind_of(expected) == kind_of(got):
+            return f"{name} is {kind_of(got)}, but of another class than the check's own."
         case "type":
             return f"{name} should be {kind_of(expected)}, but yours is {kind_of(got)}."
         case "keys":

@@ -5,6 +5,8 @@ from typing import Literal
 
 Status = Literal["passed", "failed", "not attempted"]
 CHECKER_FAULT = "checker-fault"
+# The `mistake` of an answer to a hidden exercise, before grading. It has neither passed nor failed.
+NOT_JUDGED = "judged-at-grading"
 
 
 @dataclass(frozen=True, repr=False)

@@ -1,15 +1,16 @@
 """What can be graded: a built-in lesson or an instructor's own assignment, with its checks."""
 
+import re
 import runpy
-import traceback
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import torch
 
+from course_lib.checking.authors import AUTHORS_MARK, authors_place, file_and_line
 from course_lib.checking.exercise import Exercise
+from course_lib.checking.rehearsal import advice_on
 from course_lib.checking.stored_results import with_stored_results
 from course_lib.common.words import summary
 from course_lib.course.hand_questions import HandQuestion
@@ -20,7 +21,6 @@ from course_lib.course.lesson_files import (
     code_cells,
     lesson_file,
     number_of,
-    run_with_imports,
 )
 from course_lib.course.saved_notebooks import retired_cells
 from course_lib.exercises import lessons
@@ -28,6 +28,7 @@ from course_lib.hunts import hunts
 from course_lib.hunts.hunt import Hunt
 
 CASES_FORMAT = 1
+_HIDDEN_FIELDS = ("cases", "run", "expected", "verify")
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,8 @@ class Assignment:
     retired: list[str] = field(default_factory=list)  # code cells of earlier handouts
     questions: list[HandQuestion] = field(default_factory=list)
     prose: dict[str, str] = field(default_factory=dict)  # the handout's other cells, by id
+    source_file: str = "<worked>"
+    source_lines: dict[str, list[int]] = field(default_factory=dict)  # of each line in `worked`
 
     def exercises(self) -> list[Exercise]:
         if self.checks_file is None and self.name in hunts():
@@ -50,28 +53,39 @@ class Assignment:
             return list(lessons()[number_of(self.name)].exercises)
         if not self.worked:  # as a student has it
             return handout_exercises(Path(self.checks_file))
-        return [
-            item if item.expected or item.verify else replace(item, expected=self._reference(item))
-            for item in defined_in(Path(self.checks_file))
-        ]
+        return list(map(self.with_reference, defined_in(Path(self.checks_file))))
+
+    def names_after(self, cell_id: str) -> dict[str, Any]:
+        """What a worked cell defines, once it has run with what it needs of those above it."""
+        from course_lib.course.worked_code import WorkedCode  # A learner's script needs no IPython.
+
+        return WorkedCode(self.worked, self.source_file, self.source_lines).names_after(cell_id)
 
     def worked_answer(self, exercise: Exercise) -> Any:
-        source = self.worked[f"answer-{exercise.id}"]
-        namespace = run_with_imports(source, self.worked.values(), f"<worked {exercise.id}>")
-        if exercise.name not in namespace:
-            raise ValueError(f"The cell for {exercise.id!r} does not define `{exercise.name}`.")
-        return namespace[exercise.name]
+        cell_id = f"answer-{exercise.id}"
+        names = self.names_after(cell_id)
+        if exercise.name not in names:
+            place = file_and_line(self.source_file, min(self.source_lines.get(cell_id, [0])))
+            raise ValueError(
+                f"{place}: the cell for {exercise.id!r} does not define `{exercise.name}`. If the "
+                'answer has another name, give the Exercise that, as in `name="MyDataset"`.'
+            )
+        return names[exercise.name]
 
-    def _reference(self, exercise: Exercise) -> Callable[..., Any]:
+    def with_reference(self, exercise: Exercise) -> Exercise:
+        """The worked answer says what is right, where the check itself does not."""
+        if exercise.expected or exercise.verify or exercise.hidden:
+            return exercise
         answer = self.worked_answer(exercise)
-        return lambda **inputs: exercise.use(answer, inputs)
+        return replace(exercise, expected=lambda **inputs: exercise.use(answer, inputs))
 
     def hidden_checks(self) -> dict[str, Exercise]:
-        """Each is the visible exercise with other cases."""
-        cases: dict[str, Any] = {}
+        """Each is the visible exercise with other cases. A hidden value needs none."""
+        own = defined_in(Path(self.checks_file)) if self.checks_file else self.exercises()
+        given: dict[str, Any] = {e.id: {} for e in own if e.hidden and e.is_value and self.worked}
         for path in self.hidden_files:
-            cases |= hidden_cases(Path(path))
-        return {e.id: replace(e, cases=cases[e.id]) for e in self.exercises() if e.id in cases}
+            given |= hidden_cases(Path(path))
+        return {e.id: self.with_reference(e.with_hidden(given[e.id])) for e in own if e.id in given}
 
 
 def built_in() -> list[Assignment]:
@@ -95,36 +109,55 @@ def _lessons() -> list[Assignment]:
     ]
 
 
-def _run_file(path: Path) -> dict[str, Any]:
+def names_in(path: Path) -> dict[str, Any]:
+    """Runs a checks file or a hidden file."""
     if not path.is_file():
         raise FileNotFoundError(f"There is no file {path.resolve()}.")
     try:
-        return runpy.run_path(str(path))
+        return runpy.run_path(str(path), {AUTHORS_MARK: True})
     except Exception as error:
-        lines = [
-            f.lineno for f in traceback.extract_tb(error.__traceback__) if f.filename == str(path)
-        ]
-        place = f"{path.name}, line {lines[-1]}" if lines else path.name
-        raise ValueError(f"{place}: {summary(error)}") from None
+        place = authors_place(error) or file_and_line(path, getattr(error, "lineno", None))
+        raise ValueError(f"{place}: {summary(error)}{advice_on(error)}") from None
+
+
+def _place_of(exercise_id: object, path: Path) -> str:
+    """The last line that has the id in quotes."""
+    quoted = re.compile(f"[\"']{re.escape(str(exercise_id))}[\"']")
+    lines = path.read_text(encoding="utf-8", errors="replace").split("\n")
+    found = [number for number, line in enumerate(lines, 1) if quoted.search(line)]
+    return file_and_line(path, max(found, default=None))
 
 
 def defined_in(path: Path) -> list[Exercise]:
-    found = [value for value in _run_file(path).values() if isinstance(value, Exercise)]
+    found = [value for value in names_in(path).values() if isinstance(value, Exercise)]
     ids = [item.id for item in found]
     if not found:
-        raise ValueError(f"{path.name} defines no Exercise.")
+        raise ValueError(
+            f"{path.name} defines no Exercise. An assignment needs at least one, with a name, as "
+            'in `ROW_SUMS = Exercise(id="row-sums", cases=cases)`.'
+        )
     if twice := [name for name in ids if ids.count(name) > 1]:
         raise ValueError(f"{path.name} defines {twice[0]!r} twice.")
-    return found
+    return [replace(item, _defined_at=_place_of(item.id, path)) for item in found]
 
 
-def hidden_cases(path: Path) -> dict[str, Any]:
-    cases = _run_file(path).get("HIDDEN_CASES")
-    if not isinstance(cases, dict) or not all(map(callable, cases.values())):
+def hidden_cases(path: Path) -> dict[str, dict[str, Any]]:
+    """By exercise id, the fields in which its hidden check differs from the visible one."""
+    given = names_in(path).get("HIDDEN_CASES")
+    if not isinstance(given, dict):
         raise ValueError(
             f"{path.name} must define HIDDEN_CASES, a dict of exercise id to function."
         )
-    return cases
+    checks = {}
+    for name, value in given.items():
+        fields = value if isinstance(value, dict) else {"cases": value}
+        if not fields or not all(key in _HIDDEN_FIELDS and callable(fields[key]) for key in fields):
+            raise ValueError(
+                f"{_place_of(name, path)}: HIDDEN_CASES must give {name!r} a function that yields "
+                f"cases, or a dict of functions with keys among {', '.join(_HIDDEN_FIELDS)}."
+            )
+        checks[name] = fields | {"_defined_at": _place_of(name, path)}
+    return checks
 
 
 def cases_file(checks_file: Path) -> Path:
@@ -133,14 +166,20 @@ def cases_file(checks_file: Path) -> Path:
 
 def handout_data(checks_file: Path) -> list[str]:
     """The names of the data files that came with a handout."""
-    stored = _stored(checks_file) if cases_file(checks_file).is_file() else {}
-    names = stored.get("data", [])
+    names = _stored(checks_file).get("data", [])
     if lacking := [name for name in names if not (checks_file.parent / name).is_file()]:
         raise FileNotFoundError(f"{lacking[0]} must be beside {checks_file.name}.")
     return names
 
 
+def handout_questions(checks_file: Path) -> list[str]:
+    """The ids of a handout's questions that are marked by hand."""
+    return _stored(checks_file).get("questions", [])
+
+
 def _stored(checks_file: Path) -> dict[str, Any]:
+    if not cases_file(checks_file).is_file():
+        return {}
     stored = torch.load(cases_file(checks_file), weights_only=True)
     if stored["format"] > CASES_FORMAT:
         raise ValueError("This handout was made by a newer workbook. Update yours.")
@@ -150,7 +189,7 @@ def _stored(checks_file: Path) -> dict[str, Any]:
 def handout_exercises(checks_file: Path) -> list[Exercise]:
     """A handout has no worked answers, only what they gave for the cases of one seed."""
     exercises = defined_in(checks_file)
-    if all(item.expected or item.verify for item in exercises):
+    if all(item.expected or item.verify or item.hidden for item in exercises):
         return exercises
     if not cases_file(checks_file).is_file():
         raise FileNotFoundError(

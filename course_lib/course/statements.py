@@ -4,7 +4,7 @@ import ast
 import re
 import symtable
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -36,6 +36,22 @@ class Statement:
 def statements(cell: str) -> tuple[Statement, ...]:
     with warnings.catch_warnings(action="ignore"):
         return tuple(_split(_TIMED_LINE.sub(r"\1", _WRAPPING_MAGIC.sub("", cell))))
+
+
+def needed_for(
+    found: Sequence[Statement], own: Iterable[Statement], names: set[str]
+) -> set[Statement]:
+    """`own`, and whatever of `found` goes into that or into `names`."""
+    modules = {name for s in found if s.is_import for name in s.binds}
+    needed = set(own)
+    while True:
+        names = names.union(*(statement.uses for statement in needed))
+        more = {
+            s for s in found if (s.binds | (s.touches - modules)) & names and not s.is_for_reader
+        }
+        if more <= needed:
+            return needed
+        needed |= more
 
 
 def _parse(source: str) -> tuple[str, ast.Module]:

@@ -6,7 +6,8 @@ import tempfile
 from collections.abc import Collection
 from pathlib import Path
 
-from course_lib.course.assignments import Assignment, handout_data
+from course_lib.checking.verdict import NOT_JUDGED
+from course_lib.course.assignments import Assignment, handout_data, handout_questions
 from course_lib.course.homework import beside_data
 from course_lib.display.output import print_safely
 from course_lib.grading.intake.contents import Catalogue, checks_files
@@ -22,7 +23,7 @@ from course_lib.grading.text import digest
 
 
 def preview(path: Path) -> bool:
-    """Prints each verdict and the score. Returns whether every exercise passed."""
+    """Prints each verdict and the score. Returns whether all passed that can be judged here."""
     with tempfile.TemporaryDirectory() as scratch:
         store, folder = Store(Path(scratch)), path.resolve().parent
         file = _notebook(path, store)
@@ -49,7 +50,9 @@ def preview(path: Path) -> bool:
         print_safely(_report(task.handout, outcome))
     if modules:
         print_safely(f"That was with your {', '.join(modules)}. Hand that in with the notebook.")
-    return all(o.is_final and all(o.verdicts.values()) for o in outcomes.values())
+    verdicts = [verdict for outcome in outcomes.values() for verdict in outcome.verdicts.values()]
+    is_final = all(outcome.is_final for outcome in outcomes.values())
+    return is_final and all(v.passed or v.mistake == NOT_JUDGED for v in verdicts)
 
 
 def _notebook(path: Path, store: Store) -> File:
@@ -86,17 +89,21 @@ def _report(handout: Handout, outcome: Outcome) -> str:
     judged = [(e, outcome.verdicts[e.id]) for e in handout.exercises if e.id in outcome.verdicts]
     lines = [""]
     for _, verdict in judged:
-        is_brief = verdict.status != "failed" and not verdict.mistake
+        is_brief = verdict.status != "failed" and verdict.mistake in (None, NOT_JUDGED)
         lines.append(verdict.message.partition("\n")[0] if is_brief else f"{verdict.message}\n")
     told = "\n".join(lines)
     if untold := [m for m in outcome.mishaps if m.rpartition("  →  ")[2] not in told]:
         lines += ["", "This code of yours did not run:", *(f"  {m}" for m in untold)]
     points = sum(exercise.points for exercise, verdict in judged if verdict.passed)
-    total = sum(exercise.points for exercise in handout.exercises)
+    total = sum(exercise.points for exercise in handout.exercises if not exercise.hidden)
     causes = doubts(handout, outcome)
     lines += ["", f"{handout.name}: {points:g} of {total:g} points{' so far' if causes else ''}."]
     if causes:
         lines.append(f"It would be set aside for review, because {'; '.join(causes)}.")
-    if handout.assignment.checks_file:
+    if hidden := [exercise.id for exercise in handout.exercises if exercise.hidden]:
+        lines.append(f"Judged at grading, and not in that figure: {', '.join(hidden)}.")
+    if checks_file := handout.assignment.checks_file:
+        if questions := handout_questions(Path(checks_file)):
+            lines.append(f"Marked by hand, and not in that figure: {', '.join(questions)}.")
         lines.append("Your instructor will use other cases, and may have hidden ones.")
     return "\n".join(lines)

@@ -10,7 +10,7 @@ from typing import Any
 from course_lib.checking.diagnosis.error_site import place_of
 from course_lib.checking.exercise import Exercise
 from course_lib.checking.judging import FOR_A_LEARNER, Effort, judge_exercise
-from course_lib.checking.verdict import RepairableVerdict, Verdict
+from course_lib.checking.verdict import NOT_JUDGED, RepairableVerdict, Verdict
 from course_lib.checking.wording import quoted_line
 from course_lib.course.assignments import handout_exercises
 from course_lib.course.lesson_files import (
@@ -101,6 +101,8 @@ def verdict_on(exercise_id: str, answer: Any, effort: Effort, seed: int = 0) -> 
 def check(exercise_id: str, answer: Any) -> Verdict:
     """Judge an answer, show the verdict and record a pass. Under nbval, raise unless it passed.
 
+    An answer that is judged at grading only has not passed, and does not raise.
+
     >>> from course_lib import check
     >>> def count_batches(sample_count, batch_size):
     ...     return sample_count // batch_size
@@ -109,7 +111,7 @@ def check(exercise_id: str, answer: Any) -> Verdict:
     You count only the full batches. ...
     """
     verdict = judge(exercise_id, answer)
-    if not verdict.passed and output.is_under_nbval():
+    if not verdict.passed and verdict.mistake != NOT_JUDGED and output.is_under_nbval():
         raise CheckNotPassed(verdict.message)
     if verdict.passed and output.kernel() and _is_used_below(exercise_id):
         more = "Run the `yours_or_worked` cell below: it now picks up your answer."

@@ -155,9 +155,14 @@ def test_the_example_assignment_from_source_to_gradebook(source, tmp_path):
     [
         ("pairs.py", "    # END ANSWER\n", "", "in pairs"),
         ("pairs.py", 'exercise="wasted-share"', 'exercise="waste"', "no exercise 'waste'"),
-        ("pairs.py", "1 - sum(", "ONE - sum(", "name 'ONE' is not defined"),
+        (
+            "pairs.py",
+            "1 - sum(",
+            "ONE - sum(",
+            "pairs.py, line 46: in checking 'wasted-share', Name",
+        ),
         ("pairs_checks.py", "points=2", "point=2", "pairs_checks.py, line"),
-        ("pairs_hidden.py", '"wasted-share"', '"waste"', "no exercise 'waste'"),
+        ("pairs_hidden.py", '"wasted-share"', '"waste"', 'line 8: There is no exercise "waste"'),
     ],
 )
 def test_an_authors_slip_is_named_and_nothing_is_released(source, capsys, file, old, new, message):

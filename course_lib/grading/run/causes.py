@@ -7,8 +7,7 @@ from dataclasses import replace
 from importlib.util import find_spec
 
 from course_lib.checking.verdict import CHECKER_FAULT, Verdict
-from course_lib.course.statements import ANY_NAME, Statement
-from course_lib.grading.run.plan import needed_for
+from course_lib.course.statements import ANY_NAME, Statement, needed_for
 
 # What goes wrong with the grader's machine for a while.
 MACHINE_FAULT = re.compile(
@@ -17,7 +16,7 @@ MACHINE_FAULT = re.compile(
     r"|killed by signal: (Killed|Terminated)"
 )
 # What the grader's machine lacks or forbids, and the student's may have had.
-_LACKING = re.compile(
+LACKING = re.compile(
     r"ModuleNotFoundError|ImportError|NotFoundError|PermissionError|OSError|ConnectionError"
     r"|URLError|gaierror|OfflineModeIsEnabled|File `.*` not found|StdinNotImplementedError"
     r"|not compiled with CUDA|NVIDIA driver|No CUDA GPUs|support for mps|Operation not supported"
@@ -73,7 +72,7 @@ class Causes:
             needs_a_gpu = error.startswith("NameError") and any(
                 "is_available()" in s for s in sources
             )
-            if _LACKING.search(error) or is_limited or needs_a_gpu:
+            if LACKING.search(error) or is_limited or needs_a_gpu:
                 return _lacks(verdict, error)
             if self._needs_newer_python(error, is_statement=error in before):
                 return _lacks(verdict, f"perhaps a newer Python: {error}")

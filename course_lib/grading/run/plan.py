@@ -1,9 +1,8 @@
 """Which of a notebook's statements to run, and where among them the grader's checks go."""
 
-from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from course_lib.course.statements import Statement
+from course_lib.course.statements import Statement, needed_for
 from course_lib.grading.intake.contents import all_statements
 from course_lib.grading.intake.handouts import Handout
 from course_lib.grading.intake.notebooks import Notebook
@@ -57,19 +56,3 @@ def plan(notebook: Notebook, handout: Handout) -> list[Step]:
             imported |= {statement.binds: statement.source} if statement.is_import else {}
         steps += places.get(index, [])
     return steps + [Check(exercise.id, exercise.name) for exercise in handout.exercises]
-
-
-def needed_for(
-    found: Sequence[Statement], own: Iterable[Statement], names: set[str]
-) -> set[Statement]:
-    """`own`, and whatever of `found` goes into that or into `names`."""
-    modules = {name for s in found if s.is_import for name in s.binds}
-    needed = set(own)
-    while True:
-        names = names.union(*(statement.uses for statement in needed))
-        more = {
-            s for s in found if (s.binds | (s.touches - modules)) & names and not s.is_for_reader
-        }
-        if more <= needed:
-            return needed
-        needed |= more

@@ -5,6 +5,7 @@ import contextlib
 import io
 import json
 import os
+import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import asdict
@@ -14,11 +15,12 @@ from typing import Any
 
 import course_lib
 from course_lib.checking.exercise import Exercise
-from course_lib.checking.judging import FOR_THE_STATUS, judge_exercise
-from course_lib.checking.verdict import CHECKER_FAULT, Verdict
+from course_lib.checking.judging import FOR_A_GRADE, FOR_THE_STATUS, Effort, judge_exercise
+from course_lib.checking.verdict import CHECKER_FAULT, NOT_JUDGED, Verdict
 from course_lib.course.statements import LOADING_MAGICS
 from course_lib.exercises import exercises as built_in_exercises
 from course_lib.grading.run import worked
+from course_lib.grading.run.causes import LACKING, MACHINE_FAULT
 from course_lib.learner import api
 
 VERDICT_FILE, JUDGE = ".verdict.json", "_workbook_judge"
@@ -67,6 +69,28 @@ def _utime_if_there(path: Any, *times: Any, **options: Any) -> None:
         path, dir_fd=options.get("dir_fd"), follow_symlinks=options.get("follow_symlinks", True)
     )
     _utime(path, *times, **options)
+
+
+def _without_details(hidden: Verdict, has_visible_cases: bool) -> Verdict:
+    """A student reads this, and the text of any error may hold a hidden input."""
+    name = hidden.exercise_id
+    if hidden.mistake == CHECKER_FAULT:
+        place = re.search(r"^  (.+?\.py(, line \d+)?): ", hidden.message, re.MULTILINE)
+        where = f", at {place[1]}" if place else ""
+        return Verdict(
+            name, hidden.status, f"? {name}: a hidden check broke{where}.", CHECKER_FAULT
+        )
+    if has_visible_cases:
+        message = f"✗ {name}: it passes the cases that you can see, but not a hidden one."
+    else:
+        message = f"✗ {name}: it does not pass its hidden check."
+    # The grader still has to learn of a failure that may not be the student's own.
+    errors = " ".join(
+        re.findall(r"^  \w*(?:Error|error|Enabled)\b.*", hidden.message, re.MULTILINE)
+    )
+    if cause := MACHINE_FAULT.search(errors) or LACKING.search(errors.replace("`", "")):
+        message += f"\n\n  Error: {cause[0]}"
+    return Verdict(name, "failed", message, "hidden-case")
 
 
 class _Silence(io.TextIOBase):
@@ -158,24 +182,27 @@ class Probe:
                 f"○ {exercise_id}: `{name}` is not defined.",
                 "missing",
             )
-        verdict = judge_exercise(self._exercises[exercise_id], answer, self._seed)
+        exercise = self._exercises[exercise_id]
+        verdict = self._judged(exercise, answer, FOR_A_GRADE)
+        if exercise_id not in self._hidden or not (verdict.passed or exercise.hidden):
+            return verdict
+        hidden = self._judged(self._hidden[exercise_id], answer, FOR_THE_STATUS)
+        if verdict.passed and hidden.passed:
+            return verdict
+        if hidden.passed:
+            return Verdict(exercise_id, "passed", f"✓ {exercise_id}: passed its hidden check.")
+        if not verdict.passed and verdict.mistake != NOT_JUDGED:
+            return verdict  # It is not attempted, or cannot be called.
+        return _without_details(hidden, has_visible_cases=not exercise.hidden)
+
+    def _judged(self, exercise: Exercise, answer: Any, effort: Effort) -> Verdict:
+        verdict = judge_exercise(exercise, answer, self._seed, effort)
         if not verdict.passed and verdict.mistake != CHECKER_FAULT:
             with self._builtins_unshadowed() as any_were:  # as after `sum = 0` in another cell
                 if any_were:
-                    exercise = self._exercises[exercise_id]
                     retried = judge_exercise(exercise, answer, self._seed, FOR_THE_STATUS)
                     verdict = retried if retried.passed else verdict
-        if not verdict.passed or exercise_id not in self._hidden:
-            return verdict
-        hidden = judge_exercise(self._hidden[exercise_id], answer, self._seed, FOR_THE_STATUS)
-        if hidden.passed:
-            return verdict
-        if hidden.mistake == CHECKER_FAULT:
-            return Verdict(
-                exercise_id, hidden.status, f"? {exercise_id}: a hidden check broke.", CHECKER_FAULT
-            )
-        message = f"✗ {exercise_id}: it passes the cases that you can see, but not a hidden one."
-        return Verdict(exercise_id, "failed", message, "hidden-case")
+        return verdict
 
     def judge(self, exercise_id: str, name: str) -> None:
         verdict = self._verdict(exercise_id, name)
