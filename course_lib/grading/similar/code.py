@@ -15,9 +15,10 @@ UNREADABLE = (SyntaxError, ValueError, RecursionError, MemoryError)
 MAX_CHARACTERS = 50_000
 # Code that mentions one of these can see its own names, docstrings or annotations.
 INTROSPECTION = {
-    *("locals", "globals", "vars", "dir", "eval", "exec", "get_ipython", "inspect", "query"),
+    *("locals", "globals", "vars", "dir", "eval", "exec", "get_ipython", "inspect"),
     *("__doc__", "__name__", "__qualname__", "__annotations__", "__code__", "__globals__"),
     *("_getframe", "f_locals", "modules", "__main__", "get_type_hints", "signature"),
+    ".query",  # pandas reads the caller's variables
 }
 
 
@@ -30,6 +31,7 @@ def normal_form(source: str) -> str:
     """Equal for code that differs only in its own names, comments, annotations and layout.
 
     Whatever a caller can see stays: the answer's name and parameters, and a class's members.
+    A top-level name is renamed only if a later statement uses it, as the answer does a helper.
     Code that cannot be parsed, or is huge, equals only the same text.
     """
     if len(source) > MAX_CHARACTERS:
@@ -45,7 +47,9 @@ def normal_form(source: str) -> str:
 
 def _mentioned(tree: ast.AST) -> set[str]:
     fields = ("id", "attr", "name", "module")
-    return {getattr(node, field, "") for node in ast.walk(tree) for field in fields}
+    nodes = list(ast.walk(tree))
+    attributes = {f".{node.attr}" for node in nodes if isinstance(node, ast.Attribute)}
+    return attributes | {getattr(node, field, "") for node in nodes for field in fields}
 
 
 def _reads(tree: ast.AST) -> list[str]:

@@ -11,6 +11,7 @@ VARIABLE = "$"  # starts a token that is a name
 OUTPUT = {"$print", "$display", "$pprint", "$breakpoint"}
 BLOCKS = ("body", "handlers", "cases", "orelse", "finalbody")
 IGNORED_FIELDS = {"ctx", "annotation", "returns", "type_comment", "type_params", "simple", *BLOCKS}
+DOCSTRING = re.compile("('''|\"\"\")(.*?)\\1", re.DOTALL)
 STRING_OR_COMMENT = re.compile(
     r"""'''.*?'''|\"\"\".*?\"\"\"|'(?:\\.|[^'\\\n])*+'|"(?:\\.|[^"\\\n])*+"|#([^\n]*)""", re.DOTALL
 )
@@ -27,15 +28,12 @@ class Line:
 
 
 class Code:
-    def __init__(self, source: str) -> None:
+    def __init__(self, source: str, by_line: bool = False) -> None:
         self.lines: list[Line] = []
         self.bound: set[str] = set()
         self.comments: list[str] = []
-        try:
-            self._block(parse(source).body, 0, is_local=False)
-        except UNREADABLE:
-            self.lines.clear()
-            self._salvage(source)
+        if by_line or not self._read(source, 0):
+            self._read_by_line(source)
         if "#" in source:
             self.comments += filter(None, STRING_OR_COMMENT.findall(source))
 
@@ -52,17 +50,22 @@ class Code:
         kept = set(map(id, needed))
         return [line for line in self.lines if id(line) in kept]
 
-    def _salvage(self, source: str) -> None:
-        """Reads each line by itself, so that one slip does not hide the rest."""
-        for text in source.splitlines():
+    def _read(self, source: str, depth: int) -> bool:
+        """Whether it could be read. If not, it adds no lines."""
+        before = len(self.lines)
+        try:
+            self._block(parse(source).body, depth, is_local=False)
+        except UNREADABLE:
+            del self.lines[before:]
+            return False
+        return True
+
+    def _read_by_line(self, source: str) -> None:
+        """So that one slip does not hide the rest."""
+        self.comments += "\n".join(text for _, text in DOCSTRING.findall(source)).splitlines()
+        for text in DOCSTRING.sub("''", source).splitlines():
             bare, depth = text.strip(), (len(text) - len(text.lstrip()) + 3) // 4
-            for attempt in (bare, f"{bare}\n pass"):
-                try:
-                    self._block(parse(attempt).body, depth, is_local=False)
-                    break
-                except UNREADABLE:
-                    continue
-            else:
+            if not (self._read(bare, depth) or self._read(f"{bare}\n ...", depth)):
                 words = re.findall(r"\w+|\S", bare.partition("#")[0])
                 tokens = [VARIABLE + word if word.isidentifier() else word for word in words]
                 self.lines.append(Line(depth, tokens))

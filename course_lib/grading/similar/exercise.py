@@ -1,35 +1,40 @@
-"""The evidence that one exercise gives by itself."""
+"""The evidence that one exercise gives by itself. Each matrix has a cell for a pair of entries."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import combinations
-from typing import NamedTuple
+from itertools import chain
+
+import numpy as np
 
 from course_lib.grading.similar.code import MAX_CHARACTERS
-from course_lib.grading.similar.fingerprints import Fingerprint, Run
+from course_lib.grading.similar.fingerprints import Fingerprint
 
 CLASS_THAT_SHOWS_RARITY = 10  # In a smaller one, even the obvious answer may have two writers.
-SHARED_COMMENT_WORDS = 12
-SHARED_COMMENT_WORDS_IN_SAME_CODE = 6
+COMMENT_WORDS = 12  # of shared comments, which are evidence by themselves
+COMMENT_WORDS_IN_SAME_CODE = 6
+ALIKE = 0.7  # Answers that share this much of the longer one count towards a lesson's agreement.
+COLUMNS_AT_ONCE = 4096
 
 
 @dataclass(frozen=True)
 class Limits:
-    """In tokens or words."""
+    """In distinct runs that the handout did not give: at most one for each token or word."""
 
-    long: int  # The same answer is listed, however many wrote it.
-    odd: int  # The same answer is listed if this much of it is rare.
-    near: int  # Answers are listed that share this much that is rare,
-    share: float  # if it makes this share of the shorter one.
-    very_long: int  # What they share need not be rare.
-
-
-CODE = Limits(long=50, odd=15, near=40, share=0.7, very_long=100)
-PROSE = Limits(long=20, odd=12, near=20, share=0.15, very_long=100)
+    very_long: int  # Sharing this much is evidence, however many do.
+    long: int  # So is this much with the worked answer, or in a class too small to show rarity.
+    near: int  # So is this much, if two thirds of it is rare.
+    share: float  # Each of those must be this much of the shorter answer.
+    worked: int  # The worked answer is listed with its own names, or if others' answers vary.
+    medium: int  # The same answer is listed if few wrote it, and others' answers vary.
+    odd: int  # The same answer is listed if very few others have this much of it.
 
 
-@dataclass(frozen=True, eq=False)
+CODE = Limits(very_long=70, long=45, near=35, share=0.8, worked=30, medium=25, odd=15)
+PROSE = Limits(very_long=60, long=20, near=20, share=0.1, worked=15, medium=15, odd=12)
+
+
+@dataclass(frozen=True)
 class Entry:
     """One text of one hand-in."""
 
@@ -39,89 +44,93 @@ class Entry:
     fingerprint: Fingerprint
 
 
-class Link(NamedTuple):
-    """Two entries that are alike, by their places in the exercise's list."""
-
-    strength: float  # about the number of tokens or words that they share, rare ones counting most
-    first: int
-    second: int
-
-
 class Comparison:
-    """Of the attempts at one exercise. The worked answer, if there is one, comes first."""
+    """Of the attempts at one exercise."""
 
     def __init__(self, entries: list[Entry], is_prose: bool) -> None:
         self.entries, self.is_prose = entries, is_prose
         self.limits = PROSE if is_prose else CODE
-        by_hand_in = defaultdict(list)
-        for entry in entries:
+        prints = [entry.fingerprint for entry in entries]
+        self.writers = len({entry.hand_in for entry in entries} - {None})
+        self.few = max(4, self.writers // 20)  # What no more than these wrote is rare,
+        self.very_few = max(3, self.writers // 100)  # or even odd.
+        self.form_writers = self._writers_of([{each.form} for each in prints])
+
+        is_worked = np.array([entry.hand_in is None for entry in entries], bool)
+        self.with_worked = is_worked[:, None] | is_worked
+        self.same = _equal(each.form for each in prints)
+        self.same_names = _equal(each.named_form for each in prints)
+        self.comment_words = self._comment_words()
+        self.shared, self.rare, self.odd = self._shared_runs()
+        sizes = np.array([each.size for each in prints], np.float32)
+        self.alike = self.same | (self.shared >= ALIKE * np.maximum.outer(sizes, sizes))
+        is_near = self._is_near(np.minimum.outer(sizes, sizes))
+        is_evidence = self._is_telling_sameness() | is_near | (self.comment_words >= COMMENT_WORDS)
+        self.is_evidence = is_evidence & ~_equal(entry.hand_in for entry in entries)
+
+    def _is_telling_sameness(self) -> np.ndarray:
+        limits = self.limits
+        is_worked = self.with_worked & (self.shared >= limits.worked)
+        is_telling = is_worked & self.same_names
+        is_telling |= self.comment_words >= COMMENT_WORDS_IN_SAME_CODE
+        if self.writers >= CLASS_THAT_SHOWS_RARITY:
+            is_telling |= self.odd >= limits.odd
+            if self._answers_vary():
+                counts = [self.form_writers[entry.fingerprint.form] for entry in self.entries]
+                least = np.where(np.array(counts) <= self.few, limits.medium, limits.long)
+                is_telling |= is_worked | (self.shared >= least)
+        return self.same & is_telling
+
+    def _answers_vary(self) -> bool:
+        """Where an API leaves few ways to write it, many forms have several honest writers."""
+        repeated = sum(count > 1 for count in self.form_writers.values())
+        return repeated <= max(1, len(self.form_writers) // 10)
+
+    def _is_near(self, shorter: np.ndarray) -> np.ndarray:
+        """Or the same."""
+        limits = self.limits
+        if self.writers < CLASS_THAT_SHOWS_RARITY:
+            is_much = self.shared >= limits.long
+        else:
+            is_much = self.shared >= np.where(self.with_worked, limits.long, limits.very_long)
+            is_much |= (self.shared >= limits.near) & (self.rare >= limits.near * 2 / 3)
+        return is_much & (self.shared >= limits.share * shorter)
+
+    def strengths(self) -> np.ndarray:
+        """For ranking only. What is rare, or is the worked answer's, counts most."""
+        amount = np.where(self.with_worked, self.shared, (self.shared + 3 * self.rare) / 4)
+        return amount * (2 + self.same + self.same_names.astype(int)) + 8 * self.comment_words
+
+    def _writers_of(self, items: Sequence[Iterable[Hashable]]) -> Counter[Hashable]:
+        """How many hand-ins hold each item, given the items of each entry."""
+        by_hand_in: dict[str, set[Hashable]] = defaultdict(set)
+        for entry, own in zip(self.entries, items):
             if entry.hand_in is not None:
-                by_hand_in[entry.hand_in].append(entry.fingerprint)
-        self.writers = len(by_hand_in)
-        self.form_writers: Counter[str] = Counter()
-        self.comment_writers: Counter[str] = Counter()
-        run_writers: Counter[Run] = Counter()
-        for own in by_hand_in.values():
-            self.form_writers.update({each.form for each in own})
-            self.comment_writers.update({comment for each in own for comment in each.comments})
-            run_writers.update(own[0].runs.union(*(each.runs for each in own[1:])))
-        self.few = max(4, self.writers // 20)
-        very_few = max(3, self.writers // 100)
+                by_hand_in[entry.hand_in].update(own)
+        return Counter(chain.from_iterable(by_hand_in.values()))
 
-        # Sets of runs are held as the bits of an integer, since every pair is compared.
-        has_worked = entries and entries[0].hand_in is None
-        worked = entries[0].fingerprint.runs if has_worked else frozenset()
-        shared = [run for run, count in run_writers.items() if count > 1 or run in worked]
-        places = {run: place for place, run in enumerate(shared)}
-        self.bits = [_bits(entry.fingerprint.runs, places) for entry in entries]
-        self.rare = _bits((run for run in shared if run_writers[run] <= self.few), places)
-        self.odd = _bits((run for run in shared if run_writers[run] <= very_few), places)
+    def _shared_runs(self) -> list[np.ndarray]:
+        """All that a pair shares, the rare part of that, and the odd part."""
+        runs = [entry.fingerprint.runs for entry in self.entries]
+        writers = self._writers_of(runs)
+        holders = Counter(chain.from_iterable(runs))
+        repeated = [run for run, count in holders.items() if count > 1]
+        counts = np.array([writers[run] for run in repeated])
+        weights = [counts >= 0, counts <= self.few, counts <= self.very_few]
+        # Text without spaces has two runs for each word.
+        per_run = [each.fingerprint.size / len(each.fingerprint.runs) for each in self.entries]
+        scale = np.minimum.outer(per_run, per_run).astype(np.float32)
+        return [overlap * scale for overlap in _overlaps(runs, repeated, weights)]
 
-    def links(self) -> Iterator[Link]:
-        for first, second in combinations(range(len(self.entries)), 2):
-            if self._is_evidence(first, second):
-                yield Link(self.strength(first, second), first, second)
-
-    def strength(self, first: int, second: int) -> float:
-        one, other = self.entries[first].fingerprint, self.entries[second].fingerprint
-        shared = self.bits[first] & self.bits[second]
-        common_weight = 1 if self.entries[first].hand_in is None else 0.25
-        rare = (shared & self.rare).bit_count()
-        amount = rare + common_weight * (shared.bit_count() - rare)
-        if one.form == other.form:
-            amount *= 2
-        return amount + 4 * self._comment_words(first, second)
-
-    def _is_evidence(self, first: int, second: int) -> bool:
-        if self.entries[first].hand_in == self.entries[second].hand_in:
-            return False
-        one, other = self.entries[first].fingerprint, self.entries[second].fingerprint
-        limits, shared = self.limits, self.bits[first] & self.bits[second]
-        comment_words = self._comment_words(first, second) if one.comments else 0
-        if comment_words >= SHARED_COMMENT_WORDS:
-            return True
-        per_run = one.size / len(one.runs)
-        if one.form == other.form:
-            if one.size >= limits.long or comment_words >= SHARED_COMMENT_WORDS_IN_SAME_CODE:
-                return True
-            is_odd = (shared & self.odd).bit_count() * per_run >= limits.odd
-            return is_odd and self.writers >= CLASS_THAT_SHOWS_RARITY
-        amount = shared.bit_count() * per_run
-        if amount < limits.near or amount < limits.share * min(one.size, other.size):
-            return False
-        if self.entries[first].hand_in is None:
-            return amount >= limits.long
-        rare = (shared & self.rare).bit_count() * per_run
-        return rare >= limits.near or amount >= limits.very_long
-
-    def _comment_words(self, first: int, second: int) -> int:
-        one, other = self.entries[first], self.entries[second]
-        comments = one.fingerprint.comments
-        return sum(
-            comments[comment]
-            for comment in comments.keys() & other.fingerprint.comments.keys()
-            if one.hand_in is None or self.comment_writers[comment] <= self.few
-        )
+    def _comment_words(self) -> np.ndarray:
+        """Of comments that few wrote, or that are the worked answer's."""
+        comments = [entry.fingerprint.comments for entry in self.entries]
+        writers = self._writers_of(comments)
+        lengths = {comment: words for own in comments for comment, words in own.items()}
+        words = np.array(list(lengths.values()))
+        is_rare = np.array([writers[comment] <= self.few for comment in lengths])
+        every, rare = _overlaps(comments, list(lengths), [words, words * is_rare])
+        return np.where(self.with_worked, every, rare)
 
     def describe(self, first: int, second: int) -> str:
         entries = self.entries[first], self.entries[second]
@@ -133,7 +142,7 @@ class Comparison:
             share = 100 * len(one.runs & other.runs) // min(len(one.runs), len(other.runs))
             what = "wording" if self.is_prose else "code, names aside,"
             parts = [f"{share}% of the shorter answer's {what} is in the other"]
-        if words := self._comment_words(first, second):
+        if words := int(self.comment_words[first, second]):
             parts.append(f"{words} words of comments are the same")
         if any(len(entry.text) > MAX_CHARACTERS for entry in entries):
             parts.append(f"only the first {MAX_CHARACTERS:,} characters were compared")
@@ -144,14 +153,29 @@ class Comparison:
             return "the same, letter for letter"
         if self.is_prose:
             return "the same words"
-        if one.fingerprint.idle_lines == other.fingerprint.idle_lines:
+        if one.fingerprint.whole_form == other.fingerprint.whole_form:
             return "the same but for names and comments"
-        return "the same but for names, comments, prints and unused lines"
+        return "the same but for names, comments, and lines such as prints and unused variables"
 
 
-def _bits(runs: Iterable[Run], places: dict[Run, int]) -> int:
-    digits, one = bytearray(b"0" * (len(places) + 1)), ord("1")
-    for place in map(places.get, runs):
-        if place is not None:
-            digits[-1 - place] = one
-    return int(digits, 2)
+def _equal(values: Iterable[Hashable]) -> np.ndarray:
+    numbers: dict[Hashable, int] = {}
+    column = np.array([numbers.setdefault(value, len(numbers)) for value in values])
+    return column[:, None] == column
+
+
+def _overlaps(
+    holdings: Sequence[Iterable[Hashable]], items: Sequence[Hashable], weights: list[np.ndarray]
+) -> list[np.ndarray]:
+    """For each way to weigh the items, the weight of those that both of a pair hold."""
+    places = {item: place for place, item in enumerate(items)}
+    held = [np.array([places.get(item, -1) for item in own], int) for own in holdings]
+    totals = [np.zeros((len(held), len(held)), np.float32) for _ in weights]
+    for start in range(0, len(items), COLUMNS_AT_ONCE):
+        stop = min(start + COLUMNS_AT_ONCE, len(items))
+        block = np.zeros((len(held), stop - start), np.float32)
+        for row, own in zip(block, held):
+            row[own[(start <= own) & (own < stop)] - start] = 1
+        for total, weight in zip(totals, weights):
+            total += (block * weight[start:stop].astype(np.float32)) @ block.T
+    return totals

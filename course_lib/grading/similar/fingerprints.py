@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from itertools import chain
 
 from course_lib.grading.similar.code import MAX_CHARACTERS
@@ -22,37 +22,44 @@ UNSPACED = re.compile(
 @dataclass(frozen=True)
 class Fingerprint:
     form: str  # equal for answers that are the same but for names, comments and idle lines
+    named_form: str  # with the names
+    whole_form: str  # with the idle lines
     runs: frozenset[Run]  # a few tokens or words in a row; there is about one for each
     size: int  # in tokens or words; 0 for an untouched stub
-    comments: dict[str, int] = field(default_factory=dict)  # with the number of words in each
-    idle_lines: str = ""
+    comments: dict[str, int]  # with the number of words in each
 
 
 class CodeReader:
     def __init__(self, given: str) -> None:
-        code = Code(given[:MAX_CHARACTERS])
+        given = given[:MAX_CHARACTERS]
         self.given_words = " ".join(_words(given))
-        # A stub may use a name that it leaves to the student to define.
-        mentioned = {token for line in code.lines for token in line.tokens}
-        undefined = mentioned - code.bound
-        self.given_runs = _token_runs(code.lines, code.bound)
-        for name in undefined:
-            if name.startswith(VARIABLE):
-                lines = [line for line in code.lines if name in line.tokens]
-                self.given_runs |= _token_runs(lines, code.bound | {name})
+        self.given_runs: set[Run] = set()
+        # An answer with a syntax error is read line by line, and its stub looks different so.
+        for code in Code(given), Code(given, by_line=True):
+            self.given_runs |= _token_runs(code.lines, code.bound)
+            # A stub may use names that it leaves to the student to define.
+            for line in code.lines:
+                names = {token for token in line.tokens if token.startswith(VARIABLE)}
+                for more in [names, *({name} for name in names - code.bound)]:
+                    self.given_runs |= _token_runs([line], code.bound | more)
 
     def read(self, text: str) -> Fingerprint:
         code = Code(text[:MAX_CHARACTERS])
         working = code.working_lines()
         runs = _token_runs(working, code.bound) - self.given_runs
+        if not runs:  # An answer that forgets to return leaves all of its variables unused.
+            working = [line for line in code.lines if not line.is_aside]
+            runs = _token_runs(working, code.bound) - self.given_runs
         comments = {}
         for words in map(_words, code.comments):
             comment, count = " ".join(words), _word_count(words)
             if count >= WORDS_IN_A_COMMENT and comment not in self.given_words:
                 comments[comment] = count
-        whole = _numbered(code.lines, code.bound) if len(working) < len(code.lines) else ""
-        form = _numbered(working, code.bound)
-        return Fingerprint(form, frozenset(runs), len(runs), comments, whole)
+        tokens = _tokens(working)
+        form = whole = _numbered(tokens, code.bound)
+        if len(working) < len(code.lines):
+            whole = _numbered(_tokens(code.lines), code.bound)
+        return Fingerprint(form, "\t".join(tokens), whole, frozenset(runs), len(runs), comments)
 
 
 class ProseReader:
@@ -65,7 +72,7 @@ class ProseReader:
         form = " ".join(words)
         runs = set() if form in self.given_words else _word_runs(words) - self.given_runs
         size = len(runs) * _word_count(words) // max(len(words), 1)
-        return Fingerprint(form, frozenset(runs), size)
+        return Fingerprint(form, form, form, frozenset(runs), size, {})
 
 
 def _token_runs(lines: Iterable[Line], bound: set[str]) -> set[Run]:
@@ -77,8 +84,11 @@ def _token_runs(lines: Iterable[Line], bound: set[str]) -> set[Run]:
     return runs
 
 
-def _numbered(lines: list[Line], bound: set[str]) -> str:
-    tokens = list(chain.from_iterable([f"\n{line.depth}", *line.tokens] for line in lines))
+def _tokens(lines: list[Line]) -> list[str]:
+    return list(chain.from_iterable([f"\n{line.depth}", *line.tokens] for line in lines))
+
+
+def _numbered(tokens: list[str], bound: set[str]) -> str:
     in_order = [token for token in dict.fromkeys(tokens) if token in bound]
     numbers = {name: f"{VARIABLE}{number}" for number, name in enumerate(in_order)}
     return "\t".join(map(numbers.get, tokens, tokens))

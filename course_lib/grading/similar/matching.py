@@ -6,9 +6,13 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import product
 
-from course_lib.grading.similar.exercise import Comparison, Entry, Link
+import numpy as np
+
+from course_lib.grading.similar.exercise import Comparison, Entry
 from course_lib.grading.similar.fingerprints import CodeReader, ProseReader
 from course_lib.grading.similar.lesson import Agreement, agreements
+
+Pair = tuple[int, int]  # of places in an exercise's entries
 
 WORKED = "the worked answer"
 SMALL_CLUSTER = 4  # Up to this size, every pair is listed.
@@ -61,26 +65,29 @@ def find_matches(tasks: Sequence[Task]) -> list[Match]:
 
 def _lesson_matches(tasks: list[Task]) -> Iterator[tuple[float, Match]]:
     exercises = [Comparison(_entries(task), task.is_prose) for task in tasks]
-    agreed: list[dict[tuple[int, int], Agreement]] = [{} for _ in tasks]
+    agreed: list[dict[Pair, Agreement]] = [{} for _ in tasks]
     for agreement in agreements(exercises):
-        for number, pair in agreement.places.items():
-            agreed[number][pair] = agreement
+        for at, pair in agreement.places.items():
+            agreed[at][min(pair), max(pair)] = agreement
     for task, exercise, agreed_here in zip(tasks, exercises, agreed):
-        links = {(link.first, link.second): link for link in exercise.links()}
+        is_link, strengths = np.triu(exercise.is_evidence), exercise.strengths()
         for pair, agreement in agreed_here.items():
-            links[pair] = Link(exercise.strength(*pair) + agreement.size, *pair)
-        for strength, first, second in _thinned(list(links.values()), exercise.entries):
+            is_link[pair] = True
+            strengths[pair] += agreement.size
+        for first, second in _links_to_list(is_link, strengths, exercise.with_worked):
             how = exercise.describe(first, second)
-            if whole := agreed_here.get((first, second)):
-                how += f"; {len(whole.places)} of their {whole.attempted} answers here match"
+            whole = agreed_here.get((first, second))
+            if whole and whole.attempted > 1:
+                how += f"; {len(whole.places)} of {whole.attempted} answers in the lesson are alike"
             one, other = exercise.entries[first], exercise.entries[second]
             for names in product(other.students, one.students):
                 student, partner = names if one.hand_in is None else sorted(names)
-                yield strength, Match(student, partner, task.lesson, task.exercise, how)
+                match = Match(student, partner, task.lesson, task.exercise, how)
+                yield float(strengths[first, second]), match
 
 
 def _entries(task: Task) -> list[Entry]:
-    """Those that add something to what was given, in an order that the input's does not affect."""
+    """Those that add something to what was given: the worked answer, and then by name."""
     read = cache((ProseReader if task.is_prose else CodeReader)(task.given).read)
     students = defaultdict(list)
     for answer in sorted(task.answers, key=lambda answer: answer.student):
@@ -91,17 +98,21 @@ def _entries(task: Task) -> list[Entry]:
     return [entry for entry in entries if entry.fingerprint.size]
 
 
-def _thinned(links: list[Link], entries: list[Entry]) -> list[Link]:
+def _links_to_list(
+    is_link: np.ndarray, strengths: np.ndarray, with_worked: np.ndarray
+) -> list[Pair]:
     """Of a large cluster, only the strongest links that hold it together."""
-    # Two who both match the worked answer are explained by it.
-    links.sort(key=lambda link: (entries[link.first].hand_in is not None, -link.strength))
-    cluster = list(range(len(entries)))
+    # The worked answer's links come first, since it explains any two who both match it.
+    order = np.lexsort((-strengths[is_link], ~with_worked[is_link]))
+    firsts, seconds = np.argwhere(is_link)[order].T.tolist()
+    cluster = list(range(len(is_link)))
     joining = []
-    for link in links:
-        kept, merged = cluster[link.first], cluster[link.second]
+    for first, second in zip(firsts, seconds):
+        kept, merged = cluster[first], cluster[second]
         if kept != merged:
             cluster = [kept if each == merged else each for each in cluster]
-            joining.append(link)
+            joining.append((first, second))
     sizes = Counter(cluster)
-    small = [link for link in links if sizes[cluster[link.first]] <= SMALL_CLUSTER]
-    return small + [link for link in joining if sizes[cluster[link.first]] > SMALL_CLUSTER]
+    is_small = [sizes[each] <= SMALL_CLUSTER for each in cluster]
+    small = [pair for pair in zip(firsts, seconds) if is_small[pair[0]]]
+    return small + [pair for pair in joining if not is_small[pair[0]]]
