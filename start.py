@@ -49,6 +49,7 @@ COMMANDS = (
     "build",
     "release",
     "grade",
+    "mark",
 )
 
 

@@ -151,6 +151,12 @@ def _grade(options: argparse.Namespace) -> int:
     return 0
 
 
+def _mark(options: argparse.Namespace) -> int:
+    from course_lib.grading.view.command import mark
+
+    return mark(options.folder, launch=not options.no_launch)
+
+
 def _path(text: str) -> Path:
     """Windows' shells, and quotes in any shell, leave a ~ as it is."""
     return Path(os.path.expanduser(text))
@@ -329,6 +335,13 @@ def _parser() -> argparse.ArgumentParser:
     grade = commands.add_parser("grade", help="grade a notebook, a folder or a bulk download")
     _add_grade_options(grade)
     grade.set_defaults(run=_grade)
+
+    mark = commands.add_parser("mark", help="mark a graded class's answers by hand, in JupyterLab")
+    mark.add_argument(
+        "folder", type=_path, metavar="DIR", help="the folder that `workbook grade` got as --out"
+    )
+    mark.add_argument("--no-launch", action="store_true", help="only write DIR/mark.ipynb")
+    mark.set_defaults(run=_mark)
     return parser
 
 

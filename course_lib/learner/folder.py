@@ -119,10 +119,15 @@ def new_folder_for_earlier_work(workbook: Path, name: str) -> Path:
 
 def open_jupyterlab(folder: Path, progress: Progress) -> int:
     lesson = progress.next_lesson() or outlines()[0]
+    return run_jupyterlab(folder, lesson.file)
+
+
+def run_jupyterlab(folder: Path, notebook: str) -> int:
+    """Opens that notebook of the folder, and returns when JupyterLab has stopped."""
     command = [sys.executable, "-P", "-m", "jupyterlab", "--ip=localhost", "--allow-root"]
     configs = filter(None, [os.environ.get("JUPYTER_CONFIG_PATH"), str(_WITHOUT_NEWS)])
     environment = os.environ | {"JUPYTER_CONFIG_PATH": os.pathsep.join(configs)}
-    with subprocess.Popen([*command, lesson.file], cwd=folder, env=environment) as server:
+    with subprocess.Popen([*command, notebook], cwd=folder, env=environment) as server:
         signal.signal(signal.SIGTERM, lambda *_: server.terminate())
         while True:
             try:

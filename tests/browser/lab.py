@@ -1,4 +1,4 @@
-"""A real JupyterLab, started by `workbook start`, and a reader's hands on it."""
+"""A real JupyterLab, started by `workbook start` or `mark`, and a reader's hands on it."""
 
 import contextlib
 import json
@@ -42,7 +42,7 @@ def _answering_server(home):
 
 
 @contextlib.contextmanager
-def jupyterlab(folder, home):
+def jupyterlab(folder, home, subcommand="start"):
     """Yields what the server says of itself, with the address that it opens a browser at."""
     home.mkdir(parents=True, exist_ok=True)
     for stale in home.glob("jpserver-*"):
@@ -51,7 +51,7 @@ def jupyterlab(folder, home):
     own = ("JUPYTER_CONFIG_DIR", "JUPYTER_RUNTIME_DIR", "JUPYTER_DATA_DIR", "IPYTHONDIR")
     environment = os.environ | dict.fromkeys(own, str(home))
     environment.pop("PYTEST_CURRENT_TEST", None)  # A learner's kernel does not have it.
-    command = [sys.executable, "-m", "course_lib", "start", folder]
+    command = [sys.executable, "-m", "course_lib", subcommand, folder]
     with (home / "log").open("wb") as log:
         process = subprocess.Popen(command, env=environment, stdout=log, stderr=subprocess.STDOUT)
     try:

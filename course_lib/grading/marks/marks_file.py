@@ -51,6 +51,12 @@ class MarksFile:
         lines = map(self._line, self._sheet.lines_below(self._header))
         return [line for line in lines if line.points is not None or line.comment]
 
+    @property
+    def blank_lines(self) -> list[MarkLine]:
+        """Those that wait for a mark, or whose mark was cleared."""
+        lines = map(self._line, self._sheet.lines_below(self._header))
+        return [line for line in lines if line.points is None and not line.comment]
+
     def _line(self, index: int) -> MarkLine:
         sheet, where = self._sheet, f"{FILE}, line {index + 1}"
         cells = {name: sheet.cell(index, place) for name, place in self._places.items()}
@@ -86,8 +92,11 @@ class MarksFile:
                 sheet.set_cell(self._header, place, name)
             sheet.set_cell(index, place, as_no_formula(text))
 
+    def as_bytes(self) -> bytes:
+        return self._sheet.as_bytes()
+
     def save(self) -> None:
-        write_whole(self.path, self._sheet.as_bytes())
+        write_whole(self.path.resolve(), self.as_bytes())  # A link to a shared file stays one.
 
 
 def _table(path: Path) -> tuple[Sheet, int]:

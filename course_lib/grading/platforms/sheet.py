@@ -47,7 +47,7 @@ class Sheet:
 
     def add_line(self) -> int:
         """Below the last that holds anything. Returns its index."""
-        index = max(i for i, line in enumerate(self.lines) if any(line)) + 1
+        index = next(i for i in reversed(range(len(self.lines))) if any(self.lines[i])) + 1
         end = self._ends[0] or "\r\n"
         self._ends[index - 1] = self._ends[index - 1] or end
         self._fields.insert(index, [""])
