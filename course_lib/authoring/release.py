@@ -5,10 +5,13 @@ import itertools
 import os
 import tempfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 from course_lib.authoring.packing import handout_files
 from course_lib.authoring.reading import read_assignment as read_assignment
+from course_lib.authoring.review import review
+from course_lib.course.assignments import Assignment
 from course_lib.course.homework import Homework, Item, beside_data, homework_text, read_homework
 from course_lib.course.hunt_draws import DRAW_NOTEBOOK, draw_notebook
 from course_lib.course.hunt_notebook import find_hunt, hunt_notebook
@@ -21,17 +24,26 @@ def _is_hunt(choice: str) -> bool:
     return choice.startswith("hunt-") and not choice.endswith(".py")
 
 
-def _handout(choice: str, data: Collection[str]) -> tuple[dict[str, bytes], Sequence[Item]]:
-    """The files and the exercises, for a lesson, a hunt, or the path of an assignment's source."""
+@dataclass(frozen=True)
+class _Part:
+    """What one lesson, hunt or assignment adds to a handout."""
+
+    files: dict[str, bytes]
+    items: Sequence[Item]
+    assignment: Assignment | None = None
+
+
+def _part(choice: str, data: Collection[str]) -> _Part:
     if _is_hunt(choice):
         hunt = find_hunt(choice)
-        return {f"{hunt.id}.ipynb": notebook_bytes(hunt_notebook(hunt))}, [hunt.exercise]
+        return _Part({f"{hunt.id}.ipynb": notebook_bytes(hunt_notebook(hunt))}, [hunt.exercise])
     if not choice.endswith(".py"):
         lesson = find_lesson(choice)
         files = {lesson.file: (NOTEBOOKS / lesson.file).read_bytes()}
-        return files, lessons()[lesson.number].exercises
+        return _Part(files, lessons()[lesson.number].exercises)
     assignment = read_assignment(Path(choice))
-    return handout_files(assignment, data), [*assignment.exercises(), *assignment.questions]
+    items: list[Item] = [*assignment.exercises(), *assignment.questions]
+    return _Part(handout_files(assignment, data), items, assignment)
 
 
 @contextlib.contextmanager
@@ -61,9 +73,9 @@ def release(choices: Sequence[str], folder: Path, homework_file: Path | None = N
         str(Path(choice).resolve()) if choice.endswith(".py") else choice for choice in choices
     ]
     with _with_nothing_but(data):
-        handouts = {choice: _handout(choice, data) for choice in choices}
-    files = {name: content for own, _ in handouts.values() for name, content in own.items()}
-    everything = [exercise for _, own in handouts.values() for exercise in own]
+        parts = {choice: _part(choice, data) for choice in choices}
+    files = {name: content for part in parts.values() for name, content in part.files.items()}
+    everything = [item for part in parts.values() for item in part.items]
     if homework:
         homework.check_against(everything)
     if homework and homework.hunts:
@@ -76,21 +88,26 @@ def release(choices: Sequence[str], folder: Path, homework_file: Path | None = N
     # Anything already there could be a learner's work, or the instructor's answers.
     if folder.exists() and any(folder.iterdir()):
         raise FileExistsError(f"{folder} is not empty. A handout goes into a new or empty folder.")
+    with _with_nothing_but(data):
+        own = [part.assignment for part in parts.values() if part.assignment]
+        findings = [line for assignment in own for line in review(assignment, files)]
     for name, content in files.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content)
 
-    told = [f"Wrote to {folder}: {', '.join(files)}"]
+    told = [f"Wrote to {folder}: {', '.join(files)}", *findings]
+    if any(not part.assignment and not _is_hunt(choice) for choice, part in parts.items()):
+        told.append("The lessons' worked answers are public: `solution` shows them to any student.")
     if homework and homework.hunts:
         told.append(homework.hunts.account)
     for exercise in everything:
-        if (ours := exercises().get(exercise.id, exercise)) is not exercise:
+        if (ours := exercises().get(exercise.id)) and ours is not exercise:
             told.append(
                 f"Warning: lesson {lesson_of(ours)} also has an exercise {exercise.id!r}. Give "
                 "yours another id, or a notebook could be taken for that lesson."
             )
     try:
-        path = homework.path if homework else _write_homework(list(handouts), everything, folder)
+        path = homework.path if homework else _write_homework(list(parts), everything, folder)
     except OSError as error:
         return [*told, f"Warning: no homework file could be written beside it: {error}"]
     return [*told, f"Keep {path} for yourself, and grade with --homework {path}"]

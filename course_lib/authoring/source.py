@@ -5,6 +5,7 @@ An answer's cell starts with `# %% exercise="its-id"`. In it, the lines from `# 
 marked by hand starts with `# %% [markdown] written="its-id" points=4` or `# %% plot="its-id" ...`.
 """
 
+import difflib
 import hashlib
 import math
 import re
@@ -76,6 +77,13 @@ def line_numbers(path: Path, cells: Mapping[str, str]) -> dict[str, list[int]]:
             own.append(last)
         numbers[cell_id] = own
     return numbers
+
+
+def answer_lines(blank: str, solved: str) -> list[int]:
+    """The numbers, from 1, of a solved cell's lines that the learner has to write."""
+    matcher = difflib.SequenceMatcher(None, blank.split("\n"), solved.split("\n"), autojunk=False)
+    changes = [change for change in matcher.get_opcodes() if change[0] != "equal"]
+    return [index + 1 for *_, start, end in changes for index in range(start, end)]
 
 
 def questions_from(path: Path) -> list[HandQuestion]:

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
+from dataclasses import replace
 from numbers import Number
 from typing import Any
 
@@ -12,7 +13,7 @@ from course_lib.checking.attempt import Attempt, attempts, cases_of
 from course_lib.checking.authors import authors_place
 from course_lib.checking.errors import check_signature
 from course_lib.checking.exercise import Exercise, Wrong
-from course_lib.checking.guard import LoopLimits
+from course_lib.checking.guard import MAX_LINES, Endless, LoopLimits
 from course_lib.checking.render import kind_of
 from course_lib.common.randomness import own_randomness
 from course_lib.common.torch_settings import torch_defaults
@@ -21,7 +22,7 @@ from course_lib.common.words import summary
 SEEDS = range(3)
 USE_VERIFY = (
     "Give the exercise a `verify` that tests what is true of every right result, and no "
-    "`expected`:\n"
+    "`expected`. Import `Wrong` from course_lib:\n"
     "    def verify(trial):  # trial.inputs is the case, and trial.got the result\n"
     "        if ...:\n"
     '            raise Wrong("a-short-name", "what is wrong with it.")'
@@ -70,6 +71,11 @@ def _fault(exercise: Exercise, worked: Any, seed: int, is_own_reference: bool) -
                 f"{opening} does not fit its worked answer: {wrong.headline} The keys of each of "
                 "its `cases` are the answer's parameters, in order, unless it has a `run`."
             )
+    if is_own_reference:  # As the reference it runs unwatched, so an endless loop must show first.
+        unjudged = replace(exercise, expected=None, gradients=(), on_device=())
+        for trial in (each.trial for each in attempts(unjudged, worked, cases, LoopLimits())):
+            if isinstance(trial.error, Endless | Wrong | SystemExit):
+                return _raised(exercise, trial.error)
     failure = next((a for a in attempts(exercise, worked, cases, LoopLimits()) if a.wrong), None)
     if not failure:
         return ""
@@ -80,6 +86,11 @@ def _fault(exercise: Exercise, worked: Any, seed: int, is_own_reference: bool) -
 
 def _raised(exercise: Exercise, error: BaseException) -> str:
     place = authors_place(error) or exercise._defined_at
+    if isinstance(error, Endless):
+        return (
+            f"{place}: the worked answer to {exercise.id!r} runs over {MAX_LINES:,} lines on one "
+            "case. End its loop, or make the case smaller."
+        )
     return f"{place}: in checking {exercise.id!r}, {summary(error)}{advice_on(error)}"
 
 
@@ -93,7 +104,7 @@ def _failed(exercise: Exercise, failure: Attempt, is_own_reference: bool) -> str
     if difference and is_own_reference:
         return (
             "has a worked answer that gave two different results for one case, so no student "
-            f"could match it. If it draws random numbers: {USE_VERIFY[0].lower()}{USE_VERIFY[1:]}\n"
+            f"could match it. Does it draw random numbers? {USE_VERIFY}\n"
             "If it uses a random constant of the notebook, draw that from a generator of its own, "
             "such as `torch.Generator().manual_seed(0)`."
         )

@@ -22,6 +22,11 @@ _STAND_INS = {
 }
 
 
+def _new_namespace() -> dict[str, Any]:
+    # As __main__, so that what it defines reaches spawned workers as a cell's would.
+    return {"__name__": "__main__", AUTHORS_MARK: True, **_STAND_INS}
+
+
 class WorkedCodeError(ValueError):
     """Its text starts with the file and the line. `__cause__` is what was raised there."""
 
@@ -39,7 +44,13 @@ class WorkedCode:
         imports = [pair for other in ids for pair in self._numbered(other) if pair[0].is_import]
         found = [*imports, *above, *own]
         needed = needed_for([s for s, _ in found], [s for s, _ in own], {ANY_NAME})
-        return self._run([pair for pair in found if pair[0] in needed])
+        return self._run([pair for pair in found if pair[0] in needed], _new_namespace())
+
+    def cell_by_cell(self) -> Iterator[tuple[str, dict[str, Any]]]:
+        """Runs all of the author's cells, and yields each one's id with the names so far."""
+        names = _new_namespace() | {"display": print}
+        for cell_id in self.lines:
+            yield cell_id, self._run(list(self._numbered(cell_id)), names)
 
     def _numbered(self, cell_id: str) -> Iterator[tuple[Statement, Sequence[int]]]:
         """Each statement that can run outside a notebook, with the file's lines from its first."""
@@ -53,9 +64,9 @@ class WorkedCode:
             if not statement.is_for_reader and "get_ipython" not in statement.uses:
                 yield statement, self.lines.get(cell_id, [])[cell.count("\n", 0, start) :]
 
-    def _run(self, numbered: Sequence[tuple[Statement, Sequence[int]]]) -> dict[str, Any]:
-        # As __main__, so that what it defines reaches spawned workers as a cell's would.
-        names: dict[str, Any] = {"__name__": "__main__", AUTHORS_MARK: True}
+    def _run(
+        self, numbered: Sequence[tuple[Statement, Sequence[int]]], names: dict[str, Any]
+    ) -> dict[str, Any]:
         for statement, lines in numbered:
             try:
                 with contextlib.redirect_stdout(io.StringIO()):

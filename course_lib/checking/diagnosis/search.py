@@ -18,7 +18,7 @@ from course_lib.checking.guard import LoopLimits
 from course_lib.checking.render import cut
 
 # An edit of such code could harm the learner's files, or start other processes.
-_UNSAFE_TO_EDIT = re.compile(
+UNSAFE_TO_EDIT = re.compile(
     r"\b(os|shutil|subprocess|exec|unlink|rmdir|rename|save\w*|write\w*|dump|tofile)\b"
     r"|'[wax][b+]*'|'rb?\+'|num_workers="
 )
@@ -44,7 +44,7 @@ def find_repair(
 ) -> Repair | None:
     """`tried` ends with the failure. The lines of the `suspects` are edited first."""
     sources = (ast.unparse(function.tree) for function in run.functions)
-    if not CAN_FORK or any(map(_UNSAFE_TO_EDIT.search, sources)):
+    if not CAN_FORK or any(map(UNSAFE_TO_EDIT.search, sources)):
         return None
     # The smallest case goes first, so that a wild edit does not meet large numbers.
     first_looks = [tried[0], tried[-1]] if len(tried) > 1 else tried
