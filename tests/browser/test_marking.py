@@ -22,7 +22,7 @@ def test_marking_from_the_keyboard(tmp_path):
             notebook = Notebook(page, server["opens"])
             view = page.locator(".workbook-marking")
             expect(view).to_contain_text("it ran out of time")  # with no key pressed
-            view.get_by_placeholder("Points").click()
+            expect(view.get_by_placeholder("Points")).to_be_focused()
             page.keyboard.type("1.25\n")
             expect(view).to_contain_text("Student 003 and 2 others alike")
             page.keyboard.type("0.5")

@@ -169,6 +169,9 @@ def test_comments_stand_alone_and_are_reused_with_their_points(out):
     assert [button.description for button in buttons] == ["See me", "2 · Why?"]
     buttons[1].click()
     assert marker.enter().marks[-1] == ("3", "2", "Why?")
+    marker.view.points.value, marker.view.comment.value = "1", "Hm."
+    buttons[0].click()
+    assert marker.enter().marks[-1] == ("4", "1", "Hm. See me")
 
 
 @pytest.mark.parametrize("points", ["2.1", "-1", "two", "nan"])
@@ -210,6 +213,16 @@ def test_a_failed_save_is_shown_and_can_be_tried_again(out, monkeypatch):
     assert "Not saved. marks.csv, line 2" in marker.enter().reads("message")
     marker.file.unlink()
     assert marker.enter().marks == [("7", "1", "")]
+
+
+def test_a_mark_never_goes_to_a_namesake(out):
+    graded, namesake = marking.load(out), f"{name(1)} "
+    graded.other_names[namesake] = []
+    graded.questions[2].answers[namesake] = marking.Answer(namesake, "w1")
+    marking.save(out, graded)
+    marker = Marker(out).go("why")
+    marker.view.students.index = 1
+    assert "from another student" in marker.enter("1").reads("message") and not marker.marks
 
 
 def test_work_that_was_graded_again_is_shown_before_it_is_marked(out):

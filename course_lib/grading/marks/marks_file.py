@@ -33,6 +33,10 @@ class MarkLine:
     index: int | None = None  # in the file, from 0
 
     @property
+    def is_blank(self) -> bool:
+        return self.points is None and not self.comment
+
+    @property
     def where(self) -> str:
         return f"{FILE}, line {(self.index or 0) + 1}"
 
@@ -48,14 +52,12 @@ class MarksFile:
     @property
     def lines(self) -> list[MarkLine]:
         """Those that give points or a comment. Raises ValueError for one that makes no sense."""
-        lines = map(self._line, self._sheet.lines_below(self._header))
-        return [line for line in lines if line.points is not None or line.comment]
+        return [line for line in self.all_lines if not line.is_blank]
 
     @property
-    def blank_lines(self) -> list[MarkLine]:
-        """Those that wait for a mark, or whose mark was cleared."""
-        lines = map(self._line, self._sheet.lines_below(self._header))
-        return [line for line in lines if line.points is None and not line.comment]
+    def all_lines(self) -> list[MarkLine]:
+        """With those that wait for a mark, or whose mark was cleared."""
+        return list(map(self._line, self._sheet.lines_below(self._header)))
 
     def _line(self, index: int) -> MarkLine:
         sheet, where = self._sheet, f"{FILE}, line {index + 1}"

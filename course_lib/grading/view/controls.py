@@ -46,7 +46,7 @@ class MarkingView:
 
         self.questions = self._chooser(widgets.Dropdown, self._open, flex="3 1 0")
         self.students = self._chooser(widgets.Dropdown, self._jump, flex="2 1 0")
-        self.members = self._chooser(widgets.Select, self._show_member, flex="none")
+        self.members = self._chooser(widgets.Select, self._show_member, flex="1 1 0")
         self.previous = self._button("‹ Previous", partial(self._step, -1))
         self.next = self._button("Next ›", partial(self._step, 1))
         self.points = self._text_box("Points", width="70px", flex="none")
@@ -65,13 +65,12 @@ class MarkingView:
 
     def _laid_out(self) -> Any:
         self.out_of.layout = {"width": "50px", "flex": "none", "align_self": "center"}
-        self.answer.layout = {"flex": "3 1 0", "min_width": "0"}
-        group_buttons = widgets.HBox([self.leave_out, self.alone])
-        self._group = widgets.VBox([_title("Marked together"), self.members, group_buttons])
-        self._reuse = widgets.VBox([_title("Earlier comments"), self.comments])
-        side = widgets.VBox(
-            [self.verdict, self._group, self._reuse], layout={"flex": "2 1 0", "min_width": "0"}
-        )
+        self.members.rows = 3
+        group_buttons = widgets.VBox([self.leave_out, self.alone], layout={"flex": "none"})
+        self._group = widgets.HBox([self.members, group_buttons])
+        self._reuse = widgets.VBox([widgets.HTML("<b>Earlier comments</b>"), self.comments])
+        work = widgets.VBox([self._group, self.answer], layout={"flex": "5 1 0", "min_width": "0"})
+        side = widgets.VBox([self.verdict, self._reuse], layout={"flex": "4 1 0", "min_width": "0"})
         rows = [
             widgets.HBox([self.questions, self.students, self.previous, self.next]),
             self.progress,
@@ -80,7 +79,7 @@ class MarkingView:
                 [self.points, self.out_of, self.comment, self.save, self.undo, self.clear]
             ),
             self.message,
-            widgets.HBox([self.answer, side]),
+            widgets.HBox([work, side]),
             self.footer,
             widgets.HTML(panels.STYLE),
         ]
@@ -187,7 +186,10 @@ class MarkingView:
 
     def _reuse_comment(self, index: int) -> None:
         points, comment = self._comments[index]
-        typed_points = self.points.value
+        typed_points, typed_comment = self._typed
+        saved = [text.replace("\n", _LINE_BREAK) for _, text in self._comments]
+        if typed_comment not in (self._filled[1], *saved):  # Words of one's own are added to.
+            comment = f"{typed_comment} {comment}".strip()
         self._fill((points, comment))
         if points is None:
             self.points.value = typed_points
@@ -244,7 +246,3 @@ class MarkingView:
                 button.description = button.tooltip = panels.comment_label(self._comments[index])
         self.comments.children = buttons
         self._reuse.layout.display = None if self._comments else "none"
-
-
-def _title(text: str) -> Any:
-    return widgets.HTML(f"<b>{text}</b>")

@@ -62,18 +62,20 @@ class GradesFolder:
     def write(self, question: Question, students: Sequence[str], content: Content) -> None:
         """On each student's own line. NO_MARK empties it."""
         file, (points, comment) = MarksFile(self.path), content
-        own = self._own_lines(question, file.lines)
-        blank = self._own_lines(question, file.blank_lines)
+        own = self._own_lines(question, file.all_lines)
         for student in students:
-            lines = own[student]
+            lines = [line for line in own[student] if not line.is_blank]
             if not lines and content != NO_MARK:
                 new = MarkLine(student, question.lesson, question.id, None, "")
-                lines = blank[student][:1] or [new]
+                lines = own[student][:1] or [new]
             work = "" if content == NO_MARK else question.answers[student].work
             for line in lines:
                 file.put(replace(line, points=points, comment=comment, work=work))
         # This raises before anything is written that grading would refuse.
         marks = marks_given(file.lines, self.marking, self.marking).marks
+        lost = [s for s in students if (s, question.lesson, question.id) not in marks]
+        if lost and content != NO_MARK:
+            raise ValueError(f"{marks_file.FILE} cannot tell {lost[0]!r} from another student.")
         self._copy_once()
         file.save()
         self._marks = marks
