@@ -36,6 +36,7 @@ if TYPE_CHECKING:
     from course_lib.doctor.report import Finding as Finding
     from course_lib.doctor.report import Report as Report
     from course_lib.learner.api import check as check
+    from course_lib.learner.api import draw_hunts as draw_hunts
     from course_lib.learner.api import explore as explore
     from course_lib.learner.api import hint as hint
     from course_lib.learner.api import hunt as hunt

@@ -11,18 +11,18 @@ from typing import Any
 
 from course_lib.common.words import count
 from course_lib.course.hunt_notebook import find_hunt, hunt_notebook
-from course_lib.course.lesson_files import find_lesson
+from course_lib.course.lesson_files import DRAW, find_lesson
 from course_lib.course.saved_notebooks import installed_cell, new_cell, notebook_metadata
 from course_lib.course.settings import Settings
 from course_lib.exercises import not_found
 from course_lib.hunts import hunts, pipelines
 
-DRAW_NOTEBOOK = "draw_your_hunts.ipynb"
-MAX_COUNT = 10
+DRAW_NOTEBOOK = f"{DRAW}.ipynb"
+MAX_COUNT, MAX_ID = 10, 100
 _KEYS = ("count", "points", "topics", "up_to", "student_id", "seed")
 # A comment, since some editors drop a notebook's metadata.
 _DRAWN_FOR = "# Drawn for {}. Keep this line: the grader reads it."
-_DRAWN_FOR_PATTERN = re.compile(r'^# Drawn for "([^"\n]{1,100})"', re.MULTILINE)
+_DRAWN_FOR_PATTERN = re.compile(rf'^# Drawn for "([^"\n]{{1,{MAX_ID}}})"', re.MULTILINE)
 _OPENING = """\
 # Draw your bug hunts
 
@@ -59,8 +59,9 @@ class Draw:
 
 
 def plain_id(student: str) -> str:
-    """The same however it was typed, and whatever a spreadsheet did to its zeros."""
-    text = " ".join(unicodedata.normalize("NFKC", student).replace('"', " ").casefold().split())
+    """The same as a login and as an e-mail address, and whatever a spreadsheet did to its zeros."""
+    login = unicodedata.normalize("NFKC", student).partition("@")[0]
+    text = " ".join(login.replace('"', " ").casefold().split())
     return text.lstrip("0") or text
 
 
@@ -108,7 +109,7 @@ def draw_notebook(draw: Draw) -> dict[str, Any]:
     )
     opening = _OPENING.format(hunts=count(draw.count, "bug hunt"), student_id=draw.student_id)
     cells = [new_cell("markdown", "how", opening), installed_cell(), new_cell("code", "draw", call)]
-    metadata = notebook_metadata(DRAW_NOTEBOOK.removesuffix(".ipynb"))
+    metadata = notebook_metadata(DRAW)
     return {"cells": cells, "metadata": metadata, "nbformat": 4, "nbformat_minor": 5}
 
 

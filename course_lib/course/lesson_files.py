@@ -15,6 +15,7 @@ ROOT = _PACKAGE / "_lessons" if (_PACKAGE / "_lessons").is_dir() else _PACKAGE.p
 NOTEBOOKS = ROOT / "notebooks"
 SOLUTIONS = ROOT / "solutions"
 HUNT_ID = r"hunt-[a-z]+-(?:[0-9a-f]{4}|\d\d)"  # as a pattern, which needs no hunt to be loaded
+DRAW = "draw_your_hunts"  # the notebook of a handout in which a student does that
 WARM_UP = "00a"  # Nobody is sent there who has not begun it.
 
 

@@ -5,7 +5,7 @@ import unicodedata
 from functools import cache, lru_cache
 from pathlib import Path
 
-from course_lib.course.lesson_files import HUNT_ID, outlines
+from course_lib.course.lesson_files import DRAW, HUNT_ID, outlines
 from course_lib.grading.text import is_readable
 
 _SUFFIXES = r"(\.(ipynb|json|txt|zip|py|pdf|html?|docx?|odt|rtf|png|jpe?g|rar|7z|tar|t?gz))+$"
@@ -61,7 +61,7 @@ def without_version(name: str) -> str:
 @lru_cache(maxsize=4096)
 def personal_part(name: str) -> str:
     """What is left of "HW6 - Jane Doe (final)" that could say whose it is."""
-    titles = rf"{_lesson_names()}|{HUNT_ID}|({_TITLE})s?([\W_]?\d\d?)?|0\d"
+    titles = rf"{_lesson_names()}|{HUNT_ID}|{DRAW}|({_TITLE})s?([\W_]?\d\d?)?|0\d"
     return " ".join(re.findall(r"[^\s_.,()-]+", _remove_words(titles, without_version(name))))
 
 

@@ -1,7 +1,10 @@
 """What `workbook grade` was told."""
 
+import shlex
+import subprocess
+import sys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 
 
@@ -60,6 +63,19 @@ class Options:
         return RosterOptions(
             self.roster, self.column, self.student_column, self.out_of, self.groups, encoding
         )
+
+    @property
+    def command(self) -> str:
+        """That grades the same again, from any folder."""
+        words = ["workbook", "grade", str(self.path.resolve())]
+        for name in (field.name for field in fields(self) if field.name not in ("path", "seed")):
+            value, flag = getattr(self, name), "--" + name.replace("_", "-")
+            for item in value if isinstance(value, list | tuple) else [value]:
+                if item is True:
+                    words.append(flag)
+                elif item:
+                    words += [flag, str(item.resolve() if isinstance(item, Path) else item)]
+        return subprocess.list2cmdline(words) if sys.platform == "win32" else shlex.join(words)
 
     @property
     def own_files(self) -> list[Path]:

@@ -3,6 +3,7 @@
 import os
 import re
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from course_lib.checking.judging import FOR_A_LEARNER, Effort, judge_exercise
 from course_lib.checking.verdict import NOT_JUDGED, RepairableVerdict, Verdict
 from course_lib.checking.wording import quoted_line
 from course_lib.course.assignments import handout_exercises
+from course_lib.course.hunt_draws import Draw
 from course_lib.course.lesson_files import (
     NOTEBOOKS,
     code_cells,
@@ -26,7 +28,7 @@ from course_lib.display import output
 from course_lib.exercises import exercises, lesson_of, lessons, not_found, predictions
 from course_lib.hunts import hunts
 from course_lib.learner import messages
-from course_lib.learner.hunting import story, write_hunt
+from course_lib.learner.hunting import story, write_drawn_hunts, write_hunt
 from course_lib.learner.progress_view import hunts_view, lesson_view, progress_view
 from course_lib.learner.questions import show_questions
 
@@ -294,6 +296,21 @@ def explore(name: str, *, static: bool = False, **settings: Any) -> None:
         except ValueError as error:
             return messages.show_note(str(error))
         show_explorer(explorer, settings, static)
+
+
+def draw_hunts(student: str, *, seed: str, count: int, pool: Sequence[str]) -> None:
+    """Write the bug hunts that a homework draws for you. Its handout has the call ready.
+
+    >>> from course_lib import draw_hunts
+    >>> draw_hunts("s1001", seed="week 6", count=1, pool=["hunt-text-bb0e"])
+    Your hunt is in hunt-text-bb0e.ipynb ...
+    """
+    try:
+        paths = write_drawn_hunts(_own_folder(), Draw(seed, count, pool), str(student))
+    except (OSError, ValueError) as error:
+        return messages.show_note(str(error))
+    for path in paths:
+        messages.show_link("Your hunt is in", path.name, [f"It was drawn for {student}."])
 
 
 def _find(kind: str, wanted: Any, known: dict[str, Any]) -> Any:

@@ -7,11 +7,13 @@ import secrets
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
+from course_lib.course.hunt_draws import MAX_ID, Draw, drawn_for, drawn_notebook, plain_id
 from course_lib.course.hunt_notebook import find_hunt, hunt_notebook
 from course_lib.course.lesson_files import find_lesson, outlines
 from course_lib.course.progress import Progress, read_progress
-from course_lib.course.saved_notebooks import notebook_bytes
+from course_lib.course.saved_notebooks import notebook_bytes, read_notebook, source_of
 from course_lib.exercises import not_found
 from course_lib.hunts import hunts
 from course_lib.hunts.hunt import Hunt
@@ -78,13 +80,7 @@ def write_hunt(folder: Path, seed: int | None, topic: str | None) -> tuple[Path,
         raise ValueError(f"There is no folder {folder}. For that topic, write --topic {folder}.")
     progress = read_progress(folder)
     hunt = choose(progress, seed, topic)
-    content = notebook_bytes(hunt_notebook(hunt))
-    make_folder(folder)
-    for number in itertools.count(1):
-        path = folder / (f"{hunt.id}.ipynb" if number == 1 else f"{hunt.id}-Copy{number - 1}.ipynb")
-        with contextlib.suppress(FileExistsError):
-            write_new(path, content)
-            break
+    path = _write_beside_others(folder, hunt.id, hunt_notebook(hunt))
     remarks = []
     if hunt.id in progress.hunts:
         remarks.append("You have had this hunt before. This is a fresh copy of it.")
@@ -93,6 +89,36 @@ def write_hunt(folder: Path, seed: int | None, topic: str | None) -> tuple[Path,
     if not progress.hunts and not hunt.guide and seed is None:
         remarks.append("To learn the method first, ask for the topic guided-07 or guided-08.")
     return path, remarks
+
+
+def write_drawn_hunts(folder: Path, draw: Draw, student: str) -> list[Path]:
+    """A hunt that the folder already has for this student stays, so Run All can be repeated."""
+    if not 0 < len(plain_id(student)) <= MAX_ID:
+        raise ValueError('Put your id between the quotes of `student=""`, and run this again.')
+    paths = []
+    for name in draw.hunts_for(student):
+        own = (p for p in sorted(folder.glob(f"{name}*.ipynb")) if _is_drawn_for(p, student))
+        paths.append(
+            next(own, None) or _write_beside_others(folder, name, drawn_notebook(name, student))
+        )
+    return paths
+
+
+def _is_drawn_for(path: Path, student: str) -> bool:
+    with contextlib.suppress(OSError, ValueError):
+        code = "\n".join(map(source_of, read_notebook(path)["cells"]))
+        return drawn_for(code) == plain_id(student)
+    return False
+
+
+def _write_beside_others(folder: Path, name: str, notebook: dict[str, Any]) -> Path:
+    make_folder(folder)
+    for number in itertools.count():
+        path = folder / (f"{name}-Copy{number}.ipynb" if number else f"{name}.ipynb")
+        with contextlib.suppress(FileExistsError):
+            write_new(path, notebook_bytes(notebook))
+            break
+    return path
 
 
 def _story_of(fault: Fault) -> Iterator[str]:

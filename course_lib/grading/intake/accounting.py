@@ -8,21 +8,26 @@ from course_lib.grading.intake.attempts import choose, modules_for
 from course_lib.grading.intake.contents import Catalogue
 from course_lib.grading.intake.files import File
 from course_lib.grading.intake.handouts import Handout
+from course_lib.grading.intake.lateness import Lateness, Timing
 from course_lib.grading.intake.owners import HandIn
-from course_lib.grading.intake.rows import Row, Task
+from course_lib.grading.intake.rows import Attempt, Row, Task
 from course_lib.grading.intake.scope import Scope
 from course_lib.grading.intake.submissions import Submission
 from course_lib.grading.text import digest, listed
 
 
 def all_rows(
-    submissions: Sequence[Submission], scope: Scope, catalogue: Catalogue, data: Collection[str]
+    submissions: Sequence[Submission],
+    scope: Scope,
+    catalogue: Catalogue,
+    lateness: Lateness,
+    data: Collection[str],
 ) -> tuple[list[Row], dict[File, tuple[str, str]]]:
     """Also returns each file's fate, "graded", "used", "flagged" or "passed over", and why."""
     rows: list[Row] = []
     fates: dict[File, tuple[str, str]] = {}
     for submission in submissions:
-        builder = _RowBuilder(submission, scope, catalogue, data)
+        builder = _RowBuilder(submission, scope.of(submission), catalogue, lateness, data)
         rows += builder.build()
         fates |= builder.fates
     taken: set[str] = set()
@@ -46,8 +51,14 @@ class _RowBuilder:
     """Makes one student's rows."""
 
     def __init__(
-        self, submission: Submission, scope: Scope, catalogue: Catalogue, data: Collection[str]
+        self,
+        submission: Submission,
+        scope: Scope,
+        catalogue: Catalogue,
+        lateness: Lateness,
+        data: Collection[str],
     ) -> None:
+        self._lateness = lateness
         self._submission, self._scope, self._catalogue = submission, scope, catalogue
         self._handed_out = {PurePosixPath(name).name for name in data}
         self._handed_out |= {
@@ -95,7 +106,7 @@ class _RowBuilder:
 
     def _lesson_row(self, lesson: Handout) -> Row:
         attempts = [file for file in self._files if lesson in self._catalogue.of(file).lessons]
-        choice = choose(self._submission, attempts, lesson, self._catalogue)
+        choice = choose(self._submission, attempts, lesson, self._catalogue, self._lateness)
         latest, earlier = choice.latest, [file for file in attempts if file != choice.latest]
         row = Row(self._submission, lesson, latest.shown, ceiling=lesson.best_score)
         row.files = [latest, *earlier, *self._modules_used_by(latest)]
@@ -103,25 +114,39 @@ class _RowBuilder:
         if not latest.result:
             row.task = self._task(lesson, latest)
             row.rivals = {self._task(lesson, f): known for f, known in choice.rivals.items()}
+            row.timing = self._timing(latest)
+            row.attempts = [self._attempt(lesson, file) for file in [latest, *choice.others]]
         if choice.doubt:
             row.private_doubts.append(choice.doubt)
-        if latest.is_late:
+        if latest.result and latest.is_late:
             row.notes.append("handed in late")
+        if row.is_counted:
+            row.private_doubts += self._scope.draws.doubts.get((self._submission, lesson), ())
         if (hand_in := self._submission.hand_in_of(latest)) in self._submission.groups:
             row.notes.append(f"handed in as {hand_in.student.name}")
-        if earlier and not choice.doubt and all(choice.rivals.values()):
+        if earlier and not choice.doubt and not choice.others and all(choice.rivals.values()):
             names = [f.shown if f.shown != latest.shown else "an earlier copy" for f in earlier]
+            which = "came in time" if choice.was_on_time else "has work in it"
             row.notes.append(
-                f"the latest of {len(attempts)} attempts that has work in it was graded, not "
+                f"the latest of {len(attempts)} attempts that {which} was graded, not "
                 f"{listed(names)}"
             )
         if self._scope.lessons and not row.is_counted:
             row.notes.append("this lesson was not set, so it is not in the total")
         self.fates[latest] = "graded", lesson.name
-        self.fates |= dict.fromkeys(choice.rivals, ("graded", f"to compare with {latest.shown}"))
+        compared = [*choice.rivals, *choice.others]
+        self.fates |= dict.fromkeys(compared, ("graded", f"to compare with {latest.shown}"))
         for file in earlier:
             self.fates.setdefault(file, ("passed over", f"{latest.shown} was graded in its place"))
         return row
+
+    def _timing(self, notebook: File) -> Timing:
+        return self._lateness.timing(self._submission, [notebook, *self._modules_used_by(notebook)])
+
+    def _attempt(self, lesson: Handout, file: File) -> Attempt:
+        return Attempt(
+            self._task(lesson, file), self._timing(file), self._catalogue.of(file).written
+        )
 
     def _modules(self, notebook: File) -> dict[str, File]:
         modules = modules_for(notebook, self._submission).items()
@@ -196,13 +221,19 @@ class _RowBuilder:
     def _doubt_absence(self, row: Row, others: Sequence[File]) -> None:
         assert row.handout
         answers = {exercise.name for exercise in row.handout.exercises}
-        elsewhere = [f for f in self._files if self._catalogue.of(f).answers & answers]
+        elsewhere = [file for file in self._files if self._spare_answers(file) & answers]
         if suspects := [*others, *(file for file in elsewhere if file not in row.files)]:
             names = listed([file.shown for file in suspects])
             doubt = f"no notebook of this lesson has work in it, but {names} may hold it"
             row.doubts.append(doubt)
             row.files = [*row.files, *suspects]
             self.fates |= dict.fromkeys(others, ("flagged", f"it may hold {row.lesson}"))
+
+    def _spare_answers(self, file: File) -> set[str]:
+        """Those to no lesson of its own that was set. Every hunt's answer has the same name."""
+        contents = self._catalogue.of(file)
+        own = [lesson for lesson in contents.lessons if lesson in self._scope.lessons]
+        return set(contents.answers) - {e.name for lesson in own for e in lesson.exercises}
 
     def _add_what_is_known_of_the_student(self, row: Row) -> None:
         submission, person = self._submission, self._submission.person

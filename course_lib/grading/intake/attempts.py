@@ -4,9 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
+from course_lib.course.deadline import BEST, ON_TIME
 from course_lib.grading.intake.contents import Catalogue
 from course_lib.grading.intake.files import File
 from course_lib.grading.intake.handouts import Handout
+from course_lib.grading.intake.lateness import LAST_ATTEMPT_ONLY, Lateness
+from course_lib.grading.intake.owners import HandIn
 from course_lib.grading.intake.submissions import Submission
 from course_lib.grading.names import (
     joined_words,
@@ -16,7 +19,7 @@ from course_lib.grading.names import (
     without_version,
 )
 
-MAX_RIVALS, MAX_MODULES = 5, 200
+MAX_RIVALS, MAX_ATTEMPTS, MAX_MODULES = 5, 20, 200
 # Files that were unpacked or copied together differ by moments, which mean nothing.
 SAME_MOMENT = 3
 
@@ -28,36 +31,76 @@ class ChosenAttempt:
     latest: File
     rivals: dict[File, bool] = field(default_factory=dict)
     doubt: str = ""
+    others: list[File] = field(default_factory=list)  # latest first, where the best counts
+    was_on_time: bool = False  # Later ones were passed over for being late.
 
 
 def choose(
-    submission: Submission, attempts: Sequence[File], lesson: Handout, catalogue: Catalogue
+    submission: Submission,
+    attempts: Sequence[File],
+    lesson: Handout,
+    catalogue: Catalogue,
+    lateness: Lateness,
 ) -> ChosenAttempt:
     # What came in a later run, by another path, is a regrade and replaces what came before.
     newest = submission.hand_in_of(max(attempts, key=lambda file: file.round))
     files = [f for f in attempts if submission.hand_in_of(f).source == newest.source]
     owners = list(dict.fromkeys(map(submission.hand_in_of, files)))
     files = [file for file in files if catalogue.of(file).lessons[lesson]] or files
-    is_overtaken = {file: any(_is_later(other, file) for other in files) for file in files}
-    latest = max(files, key=lambda f: (not is_overtaken[f], f.modified, f.parts, f.stamp))
     if len(owners) > 1:
         names = " and ".join(sorted(hand_in.student.name for hand_in in owners))
-        return ChosenAttempt(latest, doubt=f"both {names} fit this student, and may be two people")
+        doubt = f"both {names} fit this student, and may be two people"
+        return ChosenAttempt(_latest(files), doubt=doubt)
+    if lateness.rule == ON_TIME:
+        is_late = {file: lateness.timing(submission, [file]).is_late for file in files}
+        in_time = [file for file in files if not is_late[file]] or files
+        choice = _among(in_time, newest, lesson, catalogue)
+        choice.was_on_time = len(in_time) < len(files)
+        choice.doubt = choice.doubt or _doubt_of_time(is_late[choice.latest], files, newest)
+        return choice
+    return _among(files, newest, lesson, catalogue, takes_best=lateness.rule == BEST)
 
-    answers = {exercise.name for exercise in lesson.exercises}
-    rivals = {}
-    for file in files:
-        if catalogue.of(file).code == catalogue.of(latest).code:
-            continue
-        is_earlier = _is_later(latest, file) and not newest.may_be_several
-        has_more = (catalogue.of(file).answers - catalogue.of(latest).answers) & answers
-        if has_more or not is_earlier or _name(file) != _name(latest):
-            rivals[file] = is_earlier
-    if len(rivals) > MAX_RIVALS:
-        return ChosenAttempt(
-            latest, doubt=f"which of {len(files)} notebooks is meant cannot be told"
-        )
-    return ChosenAttempt(latest, rivals)
+
+def _latest(files: Sequence[File]) -> File:
+    is_overtaken = {file: any(_is_later(other, file) for other in files) for file in files}
+    return max(files, key=lambda f: (not is_overtaken[f], f.modified, f.parts, f.stamp))
+
+
+def _doubt_of_time(is_late: bool | None, files: Sequence[File], hand_in: HandIn) -> str:
+    if is_late is None and len(files) > 1:
+        return "which of their attempts came in time is not known"
+    if is_late and hand_in.student.platform in LAST_ATTEMPT_ONLY:
+        return "it is late, and the download would not hold an earlier attempt that was in time"
+    return ""
+
+
+def _among(
+    files: Sequence[File],
+    hand_in: HandIn,
+    lesson: Handout,
+    catalogue: Catalogue,
+    takes_best: bool = False,
+) -> ChosenAttempt:
+    choice = ChosenAttempt(latest := _latest(files))
+    answers, own = {exercise.name for exercise in lesson.exercises}, catalogue.of(latest)
+    for file in (file for file in files if file != latest):
+        other, is_namesake = catalogue.of(file), _name(file) == _name(latest)
+        is_earlier = _is_later(latest, file) and not hand_in.may_be_several
+        if other.written != own.written and not is_earlier:
+            choice.doubt = (
+                f"{file.shown} may be the one that is meant, and has other written answers"
+            )
+        if takes_best and (is_earlier or (is_namesake and not hand_in.may_be_several)):
+            choice.others.append(file)
+        elif other.code != own.code:
+            has_more = (other.answers - own.answers) & answers
+            if has_more or not is_earlier or not is_namesake:
+                choice.rivals[file] = is_earlier
+    choice.others.sort(key=lambda file: (file.attempt, file.upload, file.modified), reverse=True)
+    if len(choice.rivals) > MAX_RIVALS or len(choice.others) > MAX_ATTEMPTS:
+        doubt = f"which of {len(files)} notebooks is meant cannot be told"
+        return ChosenAttempt(latest, doubt=doubt)
+    return choice
 
 
 def _name(file: File) -> str:

@@ -5,11 +5,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePath
 
+from course_lib.course.hunt_draws import drawn_for
 from course_lib.course.statements import Statement, statements
 from course_lib.grading.intake.files import File
 from course_lib.grading.intake.handouts import Handout
 from course_lib.grading.intake.notebooks import Notebook
 from course_lib.grading.intake.store import Store
+from course_lib.grading.intake.written import written_answers
 from course_lib.grading.text import digest
 from course_lib.hunts import hunts
 
@@ -23,6 +25,8 @@ class Contents:
     imports: frozenset[str] = frozenset()  # words that may name a module of the student's
     problem: str = ""  # why it is no lesson
     code: str = ""  # a digest
+    written: str = ""  # a digest of the answers that are marked by hand
+    drawn_for: str = ""  # the id with which a hunt says that it was drawn
 
 
 class Catalogue:
@@ -38,7 +42,7 @@ class Catalogue:
             return Contents(lessons, problem="" if lessons else _OWN_ASSIGNMENT)
         if file.stamp not in self._known:
             try:
-                contents = _read(self.store.notebook(file.stamp), self.handouts)
+                contents = _read(file.stamp, self.store, self.handouts)
             except (RecursionError, MemoryError):
                 contents = Contents(problem="its code is nested too deeply to read")
             self._known[file.stamp] = contents
@@ -55,18 +59,27 @@ def checks_files(notebook: Notebook) -> list[str]:
     return re.findall(r"""^load_checks\(["'](.+?)["']\)""", code, re.MULTILINE)
 
 
-def _read(notebook: Notebook, handouts: Sequence[Handout]) -> Contents:
+def _read(stamp: str, store: Store, handouts: Sequence[Handout]) -> Contents:
+    notebook = store.notebook(stamp)
     lessons, problem = recognise(notebook, handouts)
+    written = {
+        lesson: [(a.text, a.pictures) for a in written_answers(store.page(stamp), lesson).values()]
+        for lesson in lessons
+        if lesson.questions
+    }
+    has_written = {lesson for lesson, answers in written.items() if any(map(any, answers))}
     found = [s for s in all_statements(notebook) if not s.is_for_reader]
     own = [s for s in found if not any(lesson.is_given(s) for lesson in lessons)]
     names = {exercise.name for handout in handouts for exercise in handout.exercises}
     loading = [s.source for s in own if re.search(r"import|\.py\b|'run'", s.source)]
     return Contents(
-        {lesson: not all(map(lesson.is_given, found)) for lesson in lessons},
+        {h: h in has_written or not all(map(h.is_given, found)) for h in lessons},
         frozenset(name for s in own for name in s.binds & names),
         frozenset(re.findall(r"\w+", " ".join(loading))[:500]),
         problem,
         digest([[cell.source for cell in notebook.cells], notebook.python]),
+        digest(list(written.values())),
+        drawn_for("\n".join(cell.source for cell in notebook.cells)),
     )
 
 
@@ -76,6 +89,7 @@ def recognise(notebook: Notebook, handouts: Sequence[Handout]) -> tuple[list[Han
     asked = {exercise_id for s in found for exercise_id, _ in s.checks}
     cell_ids = (cell.id.partition("-") for cell in notebook.cells)
     asked |= {rest for kind, _, rest in cell_ids if kind in ("answer", "check")}
+    asked -= {question.id for handout in handouts for question in handout.questions}
     names = {name for s in found if not s.is_import for name in s.binds}
     # What the notebook says that it is.
     titles = {PurePath(file).stem.removesuffix("_checks") for file in checks_files(notebook)}

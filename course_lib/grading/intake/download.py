@@ -10,6 +10,7 @@ from course_lib.grading.intake.clones import pass_over_our_files
 from course_lib.grading.intake.contents import Catalogue
 from course_lib.grading.intake.earlier import Earlier
 from course_lib.grading.intake.files import File, Parts, find_files
+from course_lib.grading.intake.lateness import Lateness
 from course_lib.grading.intake.owners import HandIn, sort_by_owner
 from course_lib.grading.intake.roster import Roster
 from course_lib.grading.intake.rows import Row
@@ -27,6 +28,7 @@ class Download:
     fates: dict[File, tuple[str, str]]
     hand_ins: list[HandIn]
     carried: list[HandIn]  # those of them that are from earlier runs
+    deadline: list[str]  # how it was applied
 
 
 def read_download(
@@ -43,15 +45,18 @@ def read_download(
     carried = earlier.carried_beside(hand_ins, options.path.resolve())
     submissions = submissions_from([*hand_ins, *carried], roster)
     if homework:
-        what_was_set = scope.declared(homework, catalogue.handouts)
+        what_was_set = scope.declared(homework, submissions, catalogue)
     elif options.gradescope:
         what_was_set = scope.for_one_student(hand_ins[0].files, catalogue)
     else:
         what_was_set = scope.inferred([submission.files for submission in submissions], catalogue)
-    rows, fates = all_rows(submissions, what_was_set, catalogue, homework.data if homework else ())
+    # Gradescope has its own deadlines, and an upload says nothing of them.
+    deadline = homework.deadline if homework and not options.gradescope else None
+    lateness, data = Lateness(deadline, submissions), homework.data if homework else ()
+    rows, fates = all_rows(submissions, what_was_set, catalogue, lateness, data)
     for file in strays:
         fates[file] = "passed over", file.remark or "it is not a notebook, and no student's"
-    return Download(what_was_set, rows, fates, [*hand_ins, *carried], carried)
+    return Download(what_was_set, rows, fates, [*hand_ins, *carried], carried, lateness.account)
 
 
 def _hand_ins(
@@ -121,7 +126,8 @@ def _refuse_another_homework(
     if all(f.stamp in seen for hand_in in hand_ins for f in hand_in.files if f.is_notebook):
         return  # The work is the same, so this corrects what was set.
     most = scope.handed_in_by_most([hand_in.files for hand_in in hand_ins], catalogue)
-    for now in ({lesson.name for lesson in most}, set(homework.names if homework else ())):
+    drawn = set(homework.hunts.pool if homework and homework.hunts else ())
+    for now in ({lesson.name for lesson in most} - drawn, set(homework.names if homework else ())):
         if not (now <= before or before <= now):
             raise ValueError(
                 f"{holds}, and this is work on {', '.join(sorted(now))}. Give each homework its "

@@ -30,6 +30,7 @@ class Earlier:
     source: str = ""  # the path of the whole download
     options: dict[str, Any] = field(default_factory=dict)
     pages: list[str] = field(default_factory=list)  # of feedback
+    comments: list[str] = field(default_factory=list)  # digests of those put into a worksheet
 
     def completed(self, options: Options) -> tuple[Options, list[str]]:
         """A regrade is done as the class was, and a homework file always holds. Also says how."""
@@ -114,8 +115,8 @@ def load(out: Path, lines: Sequence[Mapping[str, str]]) -> Earlier:
             hand_ins = [_hand_in(h) for h in stored["hand_ins"] if present & set(h["row_ids"])]
             if not all((out / CODE / stamp).exists() for stamp in stamps_of(hand_ins)):
                 hand_ins = _from_gradebook(lines).hand_ins
-            rest = (stored[key] for key in ("lessons", "source", "options", "pages"))
-            return Earlier(hand_ins, *rest)
+            rest = {key: stored[key] for key in ("lessons", "source", "options", "pages")}
+            return Earlier(hand_ins, **rest, comments=stored.get("comments", []))
     if is_newer:
         raise ValueError(f"{out} was written by a newer workbook. Update yours.")
     return _from_gradebook(lines)
@@ -161,7 +162,13 @@ def _from_gradebook(lines: Sequence[Mapping[str, str]]) -> Earlier:
     return Earlier(list(hand_ins.values()), most, pages=[line["feedback"] for line in lines])
 
 
-def save(options: Options, rows: Sequence[Row], lessons: Collection[str], source: str) -> None:
+def save(
+    options: Options,
+    rows: Sequence[Row],
+    lessons: Collection[str],
+    source: str,
+    comments: Collection[str],
+) -> None:
     row_ids: dict[HandIn, list[str]] = {}
     for row in rows:
         for hand_in in row.submission.hand_ins:
@@ -173,6 +180,7 @@ def save(options: Options, rows: Sequence[Row], lessons: Collection[str], source
         "source": source,
         "options": {name: value for name, value in given.items() if value},
         "pages": sorted({row.feedback for row in rows}),
+        "comments": sorted(comments),
         "hand_ins": [asdict(hand_in) | {"row_ids": ids} for hand_in, ids in row_ids.items()],
     }
     write_whole(options.out / FILE, json.dumps(stored, default=lambda path: str(path.resolve())))

@@ -223,7 +223,7 @@ class _Finder:
             raise Unreadable(f"it holds more than {MAX_CODE // MB} MB of code")
         try:
             if notebook:
-                self.store.put_notebook(stamp, notebook)
+                self.store.put_notebook(stamp, notebook, data)
             else:
                 self.store.put(stamp, data)
         except OSError as error:

@@ -8,7 +8,8 @@ from pathlib import Path
 
 from course_lib.checking.exercise import Exercise
 from course_lib.course.assignments import Assignment, built_in, hidden_cases
-from course_lib.course.homework import Homework, beside_data
+from course_lib.course.hand_questions import HandQuestion
+from course_lib.course.homework import Homework, Item, beside_data
 from course_lib.course.statements import Statement, statements
 from course_lib.exercises import not_found
 
@@ -18,6 +19,11 @@ class Handout:
     assignment: Assignment
     exercises: Sequence[Exercise]
     extra_credit: Sequence[str] = ()
+    questions: Sequence[HandQuestion] = ()
+
+    @property
+    def items(self) -> list[Item]:
+        return [*self.exercises, *self.questions]
 
     @property
     def name(self) -> str:
@@ -25,11 +31,11 @@ class Handout:
 
     @property
     def max_score(self) -> float:
-        return sum(e.points for e in self.exercises if e.id not in self.extra_credit)
+        return sum(item.points for item in self.items if item.id not in self.extra_credit)
 
     @property
     def best_score(self) -> float:
-        return sum(exercise.points for exercise in self.exercises)
+        return sum(item.points for item in self.items)
 
     @cached_property
     def given(self) -> list[Statement]:
@@ -60,13 +66,13 @@ def load_handouts(
         own = _read(list(paths))
         names = {assignment.name for assignment in own}
         assignments = [*own, *(lesson for lesson in built_in() if lesson.name not in names)]
-        handouts = [Handout(assignment, assignment.exercises()) for assignment in assignments]
+        handouts = [Handout(a, a.exercises(), questions=a.questions) for a in assignments]
         for path in hidden:
             handouts = _with_hidden_cases(handouts, path)
     if not homework:
         return handouts
-    homework.check_against([e for h in handouts if h.name in homework.names for e in h.exercises])
-    return [_with_points(h, homework) if h.name in homework.names else h for h in handouts]
+    homework.check_against([e for h in handouts if h.name in homework.names for e in h.items])
+    return [_with_points(handout, homework) for handout in handouts]
 
 
 def _read(sources: Sequence[Path]) -> list[Assignment]:
@@ -92,5 +98,16 @@ def _with_hidden_cases(handouts: list[Handout], path: Path) -> list[Handout]:
 
 
 def _with_points(handout: Handout, homework: Homework) -> Handout:
-    exercises = [replace(e, points=homework.points.get(e.id, e.points)) for e in handout.exercises]
-    return replace(handout, exercises=exercises, extra_credit=homework.extra_credit)
+    if homework.hunts and handout.name in homework.hunts.pool:
+        return replace(
+            handout, exercises=[replace(handout.exercises[0], points=homework.hunts.points)]
+        )
+    if handout.name not in homework.names:
+        return handout
+    points = homework.points
+    return Handout(
+        handout.assignment,
+        [replace(e, points=points.get(e.id, e.points)) for e in handout.exercises],
+        homework.extra_credit,
+        [replace(q, points=points.get(q.id, q.points)) for q in handout.questions],
+    )

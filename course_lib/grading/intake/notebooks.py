@@ -24,16 +24,24 @@ def looks_like_notebook(start: bytes) -> bool:
     return bool(re.match(rb'[^\w"]{0,20}\{.*"(cells|worksheets|nbformat)"', start, re.DOTALL))
 
 
-def read_notebook(data: bytes) -> Notebook:
-    """Not with nbformat, which refuses or repairs many files that Jupyter itself opens."""
+def stored_cells(data: bytes) -> tuple[Any, list[Any]]:
+    """The JSON and its cells. nbformat refuses or repairs many files that Jupyter itself opens."""
     try:
         stored = json.loads(data, strict=False)
     except (ValueError, RecursionError) as error:
         raise Unreadable(_why_not_json(data, error)) from None
+    sheets = stored.get("worksheets") or [stored]  # formats 3 and 4
+    return stored, [cell for sheet in sheets for cell in sheet["cells"]]
+
+
+def read_notebook(data: bytes) -> Notebook:
     try:
-        sheets = stored.get("worksheets") or [stored]  # formats 3 and 4
-        cells = [cell for sheet in sheets for cell in sheet["cells"]]
-        code = [_cell(cell) for cell in cells if cell.get("cell_type") == "code"]
+        stored, cells = stored_cells(data)
+        code = [
+            CodeCell(str(cell.get("id", "")), cell_source(cell))
+            for cell in cells
+            if cell.get("cell_type") == "code"
+        ]
     except (AttributeError, KeyError, TypeError):
         raise Unreadable("it is JSON, but not a notebook") from None
     version = re.findall(r"\d{1,3}", _metadata(stored, "language_info", "version"))
@@ -60,11 +68,10 @@ def _metadata(stored: Any, section: str, key: str) -> str:
     return value[:100] if isinstance(value, str) else ""
 
 
-def _cell(cell: dict[str, Any]) -> CodeCell:
+def cell_source(cell: dict[str, Any]) -> str:
     source = cell.get("source", cell.get("input")) or ""
     if not isinstance(source, str):
         # Format 2 stores lines without their ends.
         has_ends = len(source) < 2 or any(line.endswith(("\n", "\r")) for line in source)
         source = ("" if has_ends else "\n").join(source)
-    source = re.sub(r"\r\n?", "\n", source).encode("utf-8", "replace").decode()
-    return CodeCell(str(cell.get("id", "")), source)
+    return re.sub(r"\r\n?", "\n", source).encode("utf-8", "replace").decode()

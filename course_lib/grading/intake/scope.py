@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from course_lib.course.homework import Homework
 from course_lib.grading.intake.contents import Catalogue
+from course_lib.grading.intake.draws import Draws, draws_of
 from course_lib.grading.intake.files import File
 from course_lib.grading.intake.handouts import Handout
+from course_lib.grading.intake.submissions import Submission
 
 _ASK = 'Pass --homework FILE, with the lines format = 1 and lessons = ["05", "06"] or the like.'
 
@@ -19,6 +21,12 @@ class Scope:
     lessons: Sequence[Handout]
     account: str
     is_declared: bool = False
+    draws: Draws = field(default_factory=Draws)
+
+    def of(self, submission: Submission) -> "Scope":
+        """With the hunts that this student drew."""
+        common = [lesson for lesson in self.lessons if lesson not in self.draws.undrawn]
+        return replace(self, lessons=[*common, *self.draws.hunts.get(submission, ())])
 
     @property
     def max_score(self) -> float:
@@ -41,10 +49,12 @@ def _handed_in(students: Sequence[Sequence[File]]) -> int:
     return sum(any(file.could_be_work for file in files) for files in students)
 
 
-def declared(homework: Homework, handouts: Sequence[Handout]) -> Scope:
-    lessons = [h for name in homework.names for h in handouts if h.name == name]
+def declared(homework: Homework, submissions: Sequence[Submission], catalogue: Catalogue) -> Scope:
+    draws = draws_of(homework.hunts, submissions, catalogue) if homework.hunts else Draws()
+    lessons = [h for name in homework.names for h in catalogue.handouts if h.name == name]
+    lessons += draws.undrawn
     account = f"Set by {homework.path.name}: {_names(lessons)}, {_points(lessons)}."
-    return Scope(lessons, account, is_declared=True)
+    return Scope(lessons, account, is_declared=True, draws=draws)
 
 
 def inferred(students: Sequence[Sequence[File]], catalogue: Catalogue) -> Scope:

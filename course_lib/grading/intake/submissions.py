@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from course_lib.grading.directory import Directory
 from course_lib.grading.intake.files import File
 from course_lib.grading.intake.owners import HandIn
 from course_lib.grading.intake.roster import Match, Roster
@@ -57,6 +58,18 @@ def submissions_from(hand_ins: Sequence[HandIn], roster: Roster | None) -> list[
     submissions = [*listed.values(), *others.values()]
     _tell_namesakes_apart(submissions)
     return sorted(submissions, key=lambda submission: (submission.name.casefold(), submission.name))
+
+
+def directory_of(submissions: Sequence[Submission]) -> Directory:
+    directory = Directory()
+    for submission in submissions:
+        names = list(submission.person.logins if submission.person else ())
+        for student in submission.students(None):
+            names += [student.name, student.id, f"{student.name} ({student.id})"]
+        directory.other_names[submission.name] = sorted(set(map(shown, names)) - {""})
+        for group in submission.groups:
+            directory.groups.setdefault(shown(group.student.name), []).append(submission.name)
+    return directory
 
 
 def _tell_namesakes_apart(submissions: Sequence[Submission]) -> None:

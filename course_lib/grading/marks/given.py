@@ -4,8 +4,8 @@ import contextlib
 import json
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from difflib import get_close_matches
 
+from course_lib.grading.directory import nearest
 from course_lib.grading.marks.marking import Answer, Marking, Question
 from course_lib.grading.marks.marks_file import MarkLine
 from course_lib.grading.text import as_cell, listed
@@ -81,15 +81,14 @@ def _work_marked(line: MarkLine, seen: list[str] | None, before: Marking) -> str
 def _students(line: MarkLine, marking: Marking) -> list[str]:
     if found := marking.students_called(line.student):
         return found
-    advice = _nearest(line.student, list(marking.other_names))
-    raise ValueError(f"there is no student {line.student!r} in grades.csv.{advice}")
+    raise ValueError(marking.refusal(line.student, "in grades.csv"))
 
 
 def _question(line: MarkLine, marking: Marking) -> Question:
     name = line.exercise.casefold().replace("_", "-")
     named = [question for question in marking.questions if question.id == name]
     if not named:
-        advice = _nearest(name, [question.id for question in marking.questions])
+        advice = nearest(name, [question.id for question in marking.questions])
         raise ValueError(f"there is no exercise {line.exercise!r} in this homework.{advice}")
     lesson = line.lesson.casefold().removesuffix(".ipynb")
     found = [q for q in named if not lesson or _is_lesson(lesson, q.lesson.casefold())]
@@ -102,7 +101,3 @@ def _question(line: MarkLine, marking: Marking) -> Question:
 def _is_lesson(given: str, name: str) -> bool:
     """By its name, or by its number with or without the 0."""
     return given == name or given.zfill(2) == name.partition("_")[0]
-
-
-def _nearest(name: str, known: list[str]) -> str:
-    return "".join(f" Did you mean {near!r}?" for near in get_close_matches(name, known, 1))

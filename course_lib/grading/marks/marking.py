@@ -1,13 +1,12 @@
 """The class's answers, question by question, as the last grading left them for marking by hand."""
 
 import json
-from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
-from functools import cached_property
 from pathlib import Path
 
 from course_lib.common.files import write_whole
-from course_lib.grading.names import spellings
+from course_lib.grading.directory import Directory
 
 FORMAT = 1
 FILE, PICTURES = "records/marking.json", "records/pictures"
@@ -40,41 +39,17 @@ class Question:
 
 
 @dataclass
-class Marking:
+class Marking(Directory):
     questions: list[Question] = field(default_factory=list)
-    other_names: dict[str, list[str]] = field(default_factory=dict)  # of each student
-    groups: dict[str, list[str]] = field(default_factory=dict)
     # For each line of marks.csv: its points and `work` when last read, and the work it was for.
     seen: dict[str, list[str]] = field(default_factory=dict)
     command: str = ""  # that graded it
 
-    def students_called(self, name: str) -> list[str]:
-        """Raises ValueError if that could be several, unless they are a group."""
-        if name in self.other_names:
-            return [name]
-        if name in self.groups:
-            return self.groups[name]
-        found = sorted({s for key in _keys(name) for s in self._by_spelling.get(key, ())})
-        if len(found) > 1:
-            raise ValueError(f"{name!r} could be {' or '.join(map(repr, found[:5]))}.")
-        return found
 
-    @cached_property
-    def _by_spelling(self) -> dict[str, set[str]]:
-        found = defaultdict(set)
-        for student, names in self.other_names.items():
-            for name in (student, *names):
-                for key in _keys(name):
-                    found[key].add(student)
-        return found
-
-
-def _keys(name: str) -> set[str]:
-    """A spreadsheet drops the zeros of 007."""
-    return spellings(name.lstrip("0") if name.isdigit() else name)
-
-
-def save(out: Path, marking: Marking) -> None:
+def save(out: Path, marking: Marking, pictures: Mapping[str, bytes] | None = None) -> None:
+    for name, picture in (pictures or {}).items():
+        if not (out / PICTURES / name).exists():
+            write_whole(out / PICTURES / name, picture)
     write_whole(out / FILE, json.dumps({"format": FORMAT, **asdict(marking)}))
 
 

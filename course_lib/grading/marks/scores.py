@@ -7,7 +7,8 @@ from pathlib import Path
 from course_lib.checking.exercise import Exercise
 from course_lib.checking.verdict import Verdict
 from course_lib.grading.intake.handouts import Handout
-from course_lib.grading.intake.rows import Row
+from course_lib.grading.intake.lateness import Timing
+from course_lib.grading.intake.rows import Attempt, Row
 from course_lib.grading.run import records
 from course_lib.grading.run.records import Outcome, Records
 
@@ -42,6 +43,18 @@ def verdicts(row: Row) -> list[tuple[Exercise, Verdict]]:
     return [(exercise, found[exercise.id]) for exercise in exercises if exercise.id in found]
 
 
+def earned(row: Row) -> dict[str, float]:
+    """For each exercise and question, a mark's points or else the check's."""
+    assert row.handout
+    marked = {name: mark.points for name, mark in row.marks.items() if mark.points is not None}
+    points = _passed(row.handout, outcome_of(row)) | marked
+    return {item.id: points.get(item.id, 0) for item in row.handout.items}
+
+
+def after_penalty(points: float, timing: Timing, handout: Handout) -> float:
+    return round(max(0, points - handout.max_score * timing.percent_off / 100), 6)
+
+
 def _passed(handout: Handout, outcome: Outcome) -> dict[str, float]:
     return {e.id: e.points for e in handout.exercises if e.points and outcome.verdicts.get(e.id)}
 
@@ -51,9 +64,13 @@ def _points(handout: Handout, outcome: Outcome) -> float:
 
 
 def doubts(handout: Handout, outcome: Outcome) -> list[str]:
+    return list(filter(None, [outcome.doubt, *_exercise_doubts(handout, outcome).values()]))
+
+
+def _exercise_doubts(handout: Handout, outcome: Outcome) -> dict[str, str]:
     """An exercise that is worth nothing cannot put a score in doubt."""
-    own = [outcome.doubts.get(exercise.id) for exercise in handout.exercises if exercise.points]
-    return [doubt for doubt in [outcome.doubt, *own] if doubt]
+    counted = [exercise.id for exercise in handout.exercises if exercise.points]
+    return {name: outcome.doubts[name] for name in counted if outcome.doubts.get(name)}
 
 
 def _load(path: Path) -> Outcome:
@@ -61,23 +78,52 @@ def _load(path: Path) -> Outcome:
 
 
 def _score(row: Row, stored: Records) -> None:
+    if len(row.attempts) > 1:
+        _take_best(row, stored)
     assert row.task and row.handout
     row.record = stored.path(row.task)
     outcome = _load(row.record)
     row.seed, row.points = outcome.seed, _points(row.handout, outcome)
-    row.doubts += doubts(row.handout, outcome)
+    row.run_doubt, row.exercise_doubts = outcome.doubt, _exercise_doubts(row.handout, outcome)
+    if row.timing.doubt:
+        row.private_doubts.append(row.timing.doubt)
     passed = _passed(row.handout, outcome).keys()
     for task, is_earlier in row.rivals.items():
         rival = _load(stored.path(task))
         passed_there = _passed(row.handout, rival).keys()
         could_be_better = passed_there - passed or (
-            doubts(row.handout, rival) and row.points < row.handout.best_score
+            doubts(row.handout, rival) and row.points < sum(e.points for e in row.handout.exercises)
         )
         if could_be_better or (not is_earlier and passed_there != passed):
             row.doubts.append(
                 f"{task.file.shown} may be the one that is meant, and passes other exercises, for "
                 f"a score of {_points(row.handout, rival):g}"
             )
+
+
+def _take_best(row: Row, stored: Records) -> None:
+    """By the checks and the penalty. Of equals, the latest."""
+    handout = row.attempts[0].task.handout
+    outcomes = {attempt.task: _load(stored.path(attempt.task)) for attempt in row.attempts}
+
+    def points(attempt: Attempt) -> float:
+        # Questions count as right, or a penalty would be lost on work with few other points.
+        hoped = sum(question.points for question in handout.questions)
+        return after_penalty(
+            _points(handout, outcomes[attempt.task]) + hoped, attempt.timing, handout
+        )
+
+    best = max(row.attempts, key=points)
+    row.task, row.timing, row.file = best.task, best.timing, best.task.file.shown
+    row.files = list(dict.fromkeys([best.task.file, *row.files]))
+    row.notes.append(f"the best of {len(row.attempts)} attempts was graded")
+    for other in (attempt for attempt in row.attempts if attempt is not best):
+        is_unsure = doubts(handout, outcomes[other.task]) and points(best) < handout.best_score
+        if is_unsure or (other.written != best.written and best is not row.attempts[0]):
+            why = (
+                "it could not be graded for certain" if is_unsure else "its written answers differ"
+            )
+            row.doubts.append(f"{other.task.file.shown} may be the better attempt, as {why}")
 
 
 def _take_old_result(row: Row, found: Sequence[Path]) -> None:

@@ -26,7 +26,7 @@ def totals_for(roster: Roster, scope: Scope, rows: Sequence[Row]) -> Totals:
             by_student[row.submission].append(row)
     totals = Totals()
     for submission, own in by_student.items():
-        score, remark = _total(submission.person, own, roster, scope)
+        score, remark = _total(submission.person, own, roster, scope.of(submission))
         if submission.person and score is not None:
             totals.scores[submission.person] = score
         if remark:
@@ -40,8 +40,9 @@ def _total(
     export, statuses = roster.export, {row.status for row in rows}
     if not person:
         return None, "Not in roster.csv, as they match no one line of the roster"
-    if NEEDS_REVIEW in statuses:
-        return None, "No score in roster.csv until reviewed"
+    if waiting := [row for row in rows if row.status == NEEDS_REVIEW]:
+        is_doubted = any(row.is_doubted for row in waiting)
+        return None, "No score in roster.csv until reviewed" if is_doubted else ""
     if statuses == {MISSING}:
         return None, ""
     if export.is_closed_to(person):

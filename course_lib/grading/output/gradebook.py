@@ -12,7 +12,8 @@ from course_lib.common.files import write_whole
 from course_lib.grading.intake.download import Download
 from course_lib.grading.intake.rows import Row
 from course_lib.grading.marks.gradebook import COLUMNS, FORMAT, Gradebook, Line, kept, line_check
-from course_lib.grading.marks.scores import verdicts
+from course_lib.grading.marks.marking import UNMARKED
+from course_lib.grading.marks.scores import earned, verdicts
 from course_lib.grading.marks.typed import lines_of
 from course_lib.grading.text import BOM, as_cell, listed
 
@@ -123,7 +124,7 @@ def _is_ours(text: str, ours: str) -> bool:
     return text == ours or is_recoded
 
 
-def _write_table(
+def write_table(
     path: Path, header: Sequence[str], lines: Iterable[Sequence[Any]], mark: str
 ) -> None:
     write_whole(path, mark + _csv([header, *(list(map(as_cell, line)) for line in lines)]))
@@ -132,18 +133,24 @@ def _write_table(
 def write_exercises(out: Path, rows: Sequence[Row]) -> None:
     header = ["student", "lesson", "exercise", "status", "points", "mistake"]
     lines = (line for row in rows for line in _exercise_lines(row))
-    _write_table(out / "exercises.csv", header, lines, mark="")
+    write_table(out / "exercises.csv", header, lines, mark="")
 
 
 def _exercise_lines(row: Row) -> Iterator[tuple[Any, ...]]:
-    for exercise, verdict in verdicts(row):
-        is_certain = verdict.passed or row.auto_score is not None
-        points = exercise.points * verdict.passed if is_certain else None
-        yield row.student, row.lesson, exercise.id, verdict.status, points, verdict.mistake
+    if not row.handout:
+        return
+    found = {e.id: (verdict.status, verdict.mistake) for e, verdict in verdicts(row)}
+    for name, points in earned(row).items():
+        if name in row.unmarked or name in row.marks or name in found:
+            status, mistake = found.get(
+                name, (UNMARKED if name in row.unmarked else "marked", None)
+            )
+            shown = points if row.is_sure_of(name, status) else None
+            yield row.student, row.lesson, name, status, shown, mistake
 
 
 def write_files(out: Path, download: Download) -> None:
     owners = {file: h.student.name for h in download.hand_ins for file in h.files}
     lines = [(f.shown, owners.get(f), *fate) for f, fate in download.fates.items()]
     lines.sort(key=lambda line: line[0])
-    _write_table(out / "files.csv", ["file", "handed_in_by", "fate", "why"], lines, BOM)
+    write_table(out / "files.csv", ["file", "handed_in_by", "fate", "why"], lines, BOM)

@@ -6,36 +6,27 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import jinja2
-
 from course_lib.common.files import write_whole
 from course_lib.grading.intake.download import Download
 from course_lib.grading.intake.handouts import Handout
 from course_lib.grading.intake.rows import GRADED, NEEDS_REVIEW, Row
-from course_lib.grading.intake.submissions import Submission
+from course_lib.grading.marks.marking import Answer, Marking, Question
 from course_lib.grading.marks.scores import outcome_of, verdicts
+from course_lib.grading.output.feedback import Feedback, as_page
+from course_lib.grading.output.similar import Pairs
 from course_lib.grading.output.summary import counts
+from course_lib.grading.output.templating import render
 from course_lib.grading.platforms import gradescope
-from course_lib.grading.text import as_cell
 
-_TEMPLATES = jinja2.Environment(
-    loader=jinja2.PackageLoader("course_lib.grading.output"),
-    autoescape=True,
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-    lstrip_blocks=True,
-)
-_TEMPLATES.filters["number"] = as_cell
+MOST_PAIRS, MOST_CODE = 50, 5000
 
 
-def write_feedback(out: Path, rows: Sequence[Row], old_pages: Iterable[str]) -> None:
+def write_feedback(out: Path, feedback: Feedback, old_pages: Iterable[str]) -> None:
     """Gives each row its page. Those of `old_pages` that are nobody's go."""
-    by_student: dict[Submission, list[Row]] = defaultdict(list)
-    for row in rows:
-        if row.submission.hand_ins or row.typed is not None:
-            by_student[row.submission].append(row)
     taken: Counter[str] = Counter()
-    for student, own in by_student.items():
+    for student, own in feedback.rows.items():
+        if not student.hand_ins and all(row.score is None and not row.marks for row in own):
+            continue
         name = re.sub(r"[^\w-]+", "_", student.name).strip("_-")[:50] or "student"
         taken[name.casefold()] += 1
         # Windows keeps some names for devices, whatever follows a dot, and ignores case.
@@ -43,15 +34,11 @@ def write_feedback(out: Path, rows: Sequence[Row], old_pages: Iterable[str]) -> 
             r"(?i)con|prn|aux|nul|(com|lpt)\d", name
         )
         page = f"feedback/{name if is_free else f'{name}_{own[0].ids[0]}'}.html"
-        parts = [(row, verdicts(row), outcome_of(row).mishaps) for row in own]
-        write_whole(
-            out / page,
-            _TEMPLATES.get_template("feedback.html").render(student=student, parts=parts),
-        )
+        write_whole(out / page, as_page(student.name, feedback.parts(student)))
         for row in own:
             row.feedback = page
     # Where case is ignored, a page that was just written may have its old name.
-    written = {row.feedback.casefold() for row in rows}
+    written = {row.feedback.casefold() for own in feedback.rows.values() for row in own}
     for page in old_pages:
         if re.fullmatch(r"feedback/[\w-]+\.html", page) and page.casefold() not in written:
             (out / page).unlink(missing_ok=True)
@@ -72,16 +59,27 @@ def _lesson_summary(handout: Handout, rows: Sequence[Row]) -> dict[str, Any]:
     return {
         "name": handout.name,
         "count": len(rows),
-        "mean": round(sum(scores) / len(scores), 1),
+        "mean": round(sum(scores) / len(scores), 1) if len(scores) == len(rows) else None,
         "max_score": rows[0].max_score,
         "statuses": statuses,
         "mistakes": [(*key, number, meanings[key]) for key, number in mistakes.most_common(10)],
     }
 
 
+def _like_answers(question: Question) -> list[list[Answer]]:
+    """Those that did not pass first, and then the commonest."""
+    groups = defaultdict(list)
+    for answer in question.answers.values():
+        if answer.text:
+            groups[answer.likeness, answer.status].append(answer)
+    return sorted(groups.values(), key=lambda like: (like[0].status == "passed", -len(like)))
+
+
 def write_report(
     out: Path,
     download: Download,
+    marking: Marking,
+    pairs: Pairs,
     facts: Sequence[str],
     remarks: Sequence[str],
 ) -> None:
@@ -89,19 +87,26 @@ def write_report(
     scored: dict[Handout, list[Row]] = defaultdict(list)
     for row in sorted(rows, key=lambda row: row.lesson):
         is_shown = row.is_counted or not download.scope.lessons
-        if row.handout and is_shown and row.auto_score is not None and row.status == GRADED:
+        is_graded = row.auto_score is not None and row.status == GRADED
+        if row.handout and row.files and is_shown and (is_graded or row.only_needs_marking):
             scored[row.handout].append(row)
     passed_over = [
         (file.shown, why)
         for file, (fate, why) in download.fates.items()
         if fate == "passed over" and file.could_be_work
     ]
-    page = _TEMPLATES.get_template("report.html").render(
+    page = render(
+        "report.html",
         rows=rows,
         facts=facts,
         remarks=remarks,
         counts=counts(rows),
-        flagged=[row for row in rows if row.status == NEEDS_REVIEW],
+        flagged=[row for row in rows if row.status == NEEDS_REVIEW and row.is_doubted],
+        pairs=list(pairs.items())[:MOST_PAIRS],
+        more_pairs=max(0, len(pairs) - MOST_PAIRS),
+        questions={(question.lesson, question.id): question for question in marking.questions},
+        code=[(q, _like_answers(q)) for q in marking.questions if q.kind == "code"],
+        most_code=MOST_CODE,
         lessons=[_lesson_summary(handout, own) for handout, own in scored.items()],
         passed_over=sorted(passed_over),
     )
@@ -112,7 +117,8 @@ def write_gradescope(out: Path, download: Download, seconds: float) -> None:
     rows, scope = download.rows, download.scope
     notes = [f"{row.file or row.lesson}: {row.note}" for row in rows if row.note]
     counted = [row for row in rows if row.is_counted]
-    if any(row.status == NEEDS_REVIEW for row in counted):
+    # Questions that are marked by hand are left to Gradescope's own marking.
+    if any(row.status == NEEDS_REVIEW and row.is_doubted for row in counted):
         text = gradescope.flagged(notes, seconds)
     elif not scope.lessons:
         text = gradescope.flagged([scope.account, *notes], seconds)

@@ -4,11 +4,13 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from course_lib.common.words import count
 from course_lib.display.output import print_safely
 from course_lib.grading.intake.download import Download
 from course_lib.grading.intake.roster import Roster
 from course_lib.grading.intake.rows import GRADED, IS_EXCUSED, MISSING, NEEDS_REVIEW, Row
 from course_lib.grading.marks.gradebook import Line
+from course_lib.grading.platforms.common import EXCUSED
 from course_lib.grading.text import listed, shown
 
 MOST_NAMES = 40
@@ -26,7 +28,9 @@ def name_lists(names_by_title: Mapping[str, Sequence[str]]) -> list[str]:
 
 def counts(rows: Sequence[Row]) -> str:
     found = Counter(row.status for row in rows)
-    text = f"{found[GRADED]} graded, {found[NEEDS_REVIEW]} to review, {found[MISSING]} missing"
+    to_mark = sum(row.only_needs_marking for row in rows)
+    text = f"{found[GRADED]} graded, " + (f"{to_mark} to mark, " if to_mark else "")
+    text += f"{found[NEEDS_REVIEW] - to_mark} to review, {found[MISSING]} missing"
     return text + (f", {found[IS_EXCUSED]} excused." if found[IS_EXCUSED] else ".")
 
 
@@ -62,11 +66,18 @@ def download_summary(download: Download, loose: Sequence[Line]) -> list[str]:
                 if row.status == MISSING
             ],
             "Not set, and in no total": [f"{name} (from {n})" for name, n in sorted(unset.items())],
+            "The score that you typed stands, in place of what the marks give or will give": [
+                row.student
+                for row in rows
+                if row.typed not in (None, EXCUSED)
+                and (row.unmarked or (row.marks and row.typed != row.points))
+            ],
             "Kept in grades.csv with the score that you typed, but in no total": [
                 line["student"] or f"line {line.place}" for line in loose
             ],
         }
     )
+    remarks += download.scope.draws.remarks
     if carried:
         remarks.append(
             f"Kept from earlier runs: what {listed(carried)} handed in. To drop a student, delete "
@@ -78,6 +89,9 @@ def download_summary(download: Download, loose: Sequence[Line]) -> list[str]:
 
 
 def summarise(rows: Sequence[Row], account: str, remarks: Sequence[str], out: Path) -> None:
-    flagged = [f"  {row.student}: {row.note}" for row in rows if row.status == NEEDS_REVIEW]
+    waiting = [row for row in rows if row.status == NEEDS_REVIEW]
+    flagged = [f"  {row.student}: {row.note}" for row in waiting if row.is_doubted]
     say(counts(rows), *flagged, *remarks, account)
+    if unmarked := sum(len(row.unmarked) for row in waiting):
+        say(f"{count(unmarked, 'answer')} to mark: run `workbook mark {out}`, then grade again.")
     say(f"See {out / 'report.html'} and {out / 'grades.csv'}.")

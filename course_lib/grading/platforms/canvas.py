@@ -43,6 +43,15 @@ def label_of(name: str) -> Label | None:
     )
 
 
+def return_name(label: Label, suffix: str) -> str:
+    """The upload goes by the first two numbers in a name, or by the two parts after "anon"."""
+    student = label.student
+    letters = re.sub("[^A-Za-z]", "", student.name)
+    name = letters if letters not in ("", "anon", "LATE") else "student"
+    start = student.name if student.name == f"anon_{student.id}" else f"{name}_{student.id}"
+    return f"{start}_{label.upload}_feedback{suffix}"
+
+
 class CanvasExport(Export):
     kind = "a Canvas export"
     platform = "canvas"
@@ -50,7 +59,7 @@ class CanvasExport(Export):
     def is_closed_to(self, person: Person) -> bool:
         return super().is_closed_to(person) or self.old_score(person).upper() == "N/A"
 
-    def filled(self, scores: Mapping[Person, float | str]) -> bytes:
+    def filled(self, scores: Mapping[Person, float | str], comments: Mapping[Person, str]) -> bytes:
         """Only the students who have a score, and only this assignment.
 
         The import offers every cell that differs from the live gradebook as a change, a blank

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import ClassVar
 
 from course_lib.grading.platforms.sheet import Sheet
@@ -46,6 +47,10 @@ class Person:
     has_handed_in: bool = False  # says the platform
     note: str = ""
     doubt: str = ""
+    handed_in_at: datetime | None = None
+    is_late: bool = False  # by the platform's own due time
+    due: datetime | None = None  # theirs, where the platform lists it
+    is_extended: bool = False
 
 
 @dataclass
@@ -63,6 +68,7 @@ class Export:
     column: int
     maximum_text: str = ""
     has_groups: bool = False
+    comment_column: int | None = None
     remarks: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -104,10 +110,16 @@ class Export:
         )
         return f"{score:.10g}".replace(".", "," if has_comma else ".")
 
-    def filled(self, scores: Mapping[Person, float | str]) -> bytes:
+    def old_comment(self, person: Person) -> str:
+        return self.sheet.cell(person.line, self.comment_column)
+
+    def filled(self, scores: Mapping[Person, float | str], comments: Mapping[Person, str]) -> bytes:
         sheet = copy.deepcopy(self.sheet)
         for person, score in scores.items():
             sheet.set_cell(person.line, self.column, self.as_text(score))
+        if self.comment_column is not None:
+            for person, comment in comments.items():
+                sheet.set_cell(person.line, self.comment_column, comment)
         return sheet.as_bytes()
 
 

@@ -1,9 +1,12 @@
 """Moodle: the bulk download's folder names, and the offline grading worksheet."""
 
+import contextlib
 import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from datetime import datetime
+from html import escape
 
 from course_lib.grading.options import RosterOptions
 from course_lib.grading.platforms.common import Export, Label, Person, Student
@@ -15,6 +18,10 @@ _FOLDER = re.compile(r"(?P<name>.+?)(_(?P<id>\d+))?_assignsubmission_[^\W_]+_?(?
 # "Participant 5", in the language of whoever exported it.
 _IDENTIFIER = re.compile(r"(?P<word>\D+?)\s*(?P<id>\d+)")
 _TIME = re.compile(r"-|.*\d\d?[:.h]\d\d.*")
+# "Tuesday, 2 March 2027, 11:58 PM", in the exporter's time zone, without its commas.
+_TIME_LAYOUTS = [
+    f"%A {date} %Y {clock}" for date in ("%d %B", "%B %d") for clock in ("%I:%M %p", "%H:%M")
+]
 
 
 def label_of(name: str) -> Label | None:
@@ -22,6 +29,18 @@ def label_of(name: str) -> Label | None:
         return None
     who = f"Participant_{found['id']}" if found["name"] == "Participant" else found["name"]
     return Label(Student(who, "moodle", found["id"] or ""), rest=found["rest"])
+
+
+def return_name(student: Student) -> str:
+    """The upload splits a folder's name at its underscores, and looks only at the id."""
+    name = " ".join(re.findall(r"[^\W_]+", shown(student.name)))[:60] or "Participant"
+    return f"{name}_{student.id}_assignsubmission_file/feedback.html"
+
+
+def as_comment(lines: Sequence[str]) -> str:
+    """The column holds HTML. In ASCII, it suits the worksheet whatever its encoding is."""
+    text = "<br>".join(escape(line, quote=False).replace("\n", "<br>") for line in lines)
+    return f"<p>{text}</p>".encode("ascii", "xmlcharrefreplace").decode()
 
 
 class Worksheet(Export):
@@ -63,18 +82,31 @@ def _in_english(sheet: Sheet) -> Worksheet | None:
     if grade is None or not any(sheet.cell(n, identifier).startswith("Participant") for n in lines):
         return None
     logins = [sheet.column(header, title) for title in ("Email address", "Username", "ID number")]
+    times = [sheet.column(header, title) for title in ("Last modified (submission)", "Due date")]
     people = []
     for line in lines:
         person = _person(sheet, line, identifier, name, logins, [group])
+        handed_in_at, due = (_time(sheet.cell(line, column)) for column in times)
+        person = replace(person, handed_in_at=handed_in_at, due=due)
         people.append(_with_status(person, sheet.cell(line, status)))
     maxima = sorted({sheet.cell(line, maximum) for line in lines})
     if len(set(map(number, maxima))) > 1:
         raise ValueError(f"{sheet.name} gives several maximum grades: {shown('; '.join(maxima))}.")
-    return Worksheet(sheet, header, people, grade, maxima[-1], has_groups=group is not None)
+    comments = sheet.column(header, "Feedback comments")
+    return Worksheet(sheet, header, people, grade, maxima[-1], group is not None, comments)
+
+
+def _time(text: str) -> datetime | None:
+    for layout in _TIME_LAYOUTS:
+        with contextlib.suppress(ValueError):
+            return datetime.strptime(" ".join(text.replace(",", " ").split()), layout)
+    return None
 
 
 def _with_status(person: Person, status: str) -> Person:
     words, says = status.casefold(), f'Moodle says "{shown(status)}"'
+    is_late = bool(re.search(r"\blate\b", words))
+    person = replace(person, is_late=is_late, is_extended="extension" in words)
     if words.startswith("draft"):
         return replace(person, doubt=says)
     is_unusual = re.search(r"\b(late|overdue|reopened|no submission)\b", words)

@@ -1,0 +1,140 @@
+"""Feedback in the forms that a platform takes: return.zip, and Moodle's column of comments."""
+
+import html
+import io
+import re
+import zipfile
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+
+from course_lib.common.files import write_whole
+from course_lib.common.words import count
+from course_lib.grading.intake.roster import Roster
+from course_lib.grading.intake.rows import NEEDS_REVIEW
+from course_lib.grading.intake.submissions import Submission
+from course_lib.grading.output.feedback import Feedback, as_lines, as_notebook, as_page
+from course_lib.grading.output.summary import name_lists
+from course_lib.grading.platforms import canvas, moodle
+from course_lib.grading.platforms.common import Export, Label, Person, Student
+from course_lib.grading.text import digest
+
+FILE = "return.zip"
+Files = dict[str, str | bytes]
+
+
+def write_return(out: Path, feedback: Feedback, roster: Roster | None) -> list[str]:
+    """Only for students whose grade is settled. Returns what the instructor should be told."""
+    students = [student for student in feedback.rows if student.hand_ins]
+    used = {hand_in.student.platform for student in students for hand_in in student.hand_ins}
+    platforms = used & {"canvas", "moodle"}
+    if roster and roster.export.platform in platforms:
+        platforms = {roster.export.platform}
+    ready = [s for s in students if all(row.status != NEEDS_REVIEW for row in feedback.rows[s])]
+    (out / FILE).unlink(missing_ok=True)  # An older one must not be uploaded for these grades.
+    if len(platforms) != 1 or not ready:
+        return []
+    if platforms == {"canvas"}:
+        files, left_out = _for_canvas(students, ready, feedback)
+    else:
+        files, left_out = _for_moodle(ready, feedback)
+    remarks = name_lists({f"Not in {FILE}, as {why}": names for why, names in left_out.items()})
+    if waiting := len(students) - len(ready):
+        remarks.append(f"{FILE} lacks {count(waiting, 'student')} still to review or mark.")
+    if platforms == {"moodle"} and not (roster and roster.export.platform == "moodle"):
+        remarks.append(
+            f"If this was group work, do not upload {FILE}: a group's id would be taken for a "
+            "student's. Pass the grading worksheet as --roster."
+        )
+    if files:
+        write_whole(out / FILE, _zipped(files))
+    return remarks
+
+
+def _zipped(files: Files) -> bytes:
+    data = io.BytesIO()
+    with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in files.items():
+            text = content.encode("utf-8", "replace") if isinstance(content, str) else content
+            archive.writestr(name, text)
+    return data.getvalue()
+
+
+def _attachment(student: Submission) -> Label | None:
+    """Canvas shows feedback under the name of the student's file, so it must be of that kind."""
+    found = (canvas.label_of(file.parts[file.depth]) for file in student.files)
+    usable = [label for label in found if label and _suffix(label) in (".ipynb", ".zip")]
+    return max(usable, key=lambda label: (_suffix(label) == ".ipynb", label.upload), default=None)
+
+
+def _suffix(label: Label) -> str:
+    return Path(label.rest).suffix.lower()
+
+
+def _for_canvas(
+    students: Sequence[Submission], ready: Collection[Submission], feedback: Feedback
+) -> tuple[Files, Mapping[str, list[str]]]:
+    files: Files = {}
+    left_out: dict[str, list[str]] = defaultdict(list)
+    sharing = defaultdict(list)
+    for student in students:
+        sharing[_attachment(student)].append(student)
+    for label, members in sharing.items():
+        names = [member.name for member in members if member in ready]
+        if not label:
+            left_out["Canvas has no notebook or zip of theirs to attach it to"] += names
+            continue
+        parts = feedback.parts(members[0])
+        # The whole group gets the one file, so it may hold nothing that is one member's.
+        if len(names) < len(members) or any(feedback.parts(m) != parts for m in members[1:]):
+            left_out["it goes to a whole group, and the members' feedback differs"] += names
+            continue
+        name = label.student.name if members[0].groups else members[0].name
+        files[canvas.return_name(label, _suffix(label))] = (
+            as_notebook(name, parts)
+            if _suffix(label) == ".ipynb"
+            else _zipped({"feedback.html": as_page(name, parts)})
+        )
+    return files, left_out
+
+
+def _participant(student: Submission) -> Student | None:
+    if student.person and student.person.student.platform == "moodle":
+        return student.person.student
+    own = [found for found in student.students(None) if found.platform == "moodle" and found.id]
+    return own[0] if own and not student.doubt else None
+
+
+def _for_moodle(
+    ready: Sequence[Submission], feedback: Feedback
+) -> tuple[Files, Mapping[str, list[str]]]:
+    files: Files = {}
+    unknown = []
+    for student in ready:
+        if participant := _participant(student):
+            files[moodle.return_name(participant)] = as_page(student.name, feedback.parts(student))
+        else:
+            unknown.append(student.name)
+    return files, {"their participant id is not known": unknown}
+
+
+def comment_digest(comment: str) -> str:
+    """The same after Moodle has stored the comment and exported it again."""
+    return digest("".join(html.unescape(re.sub("<[^>]*>", "", comment)).split()))[:12]
+
+
+def comments_for(
+    export: Export, scored: Collection[Person], feedback: Feedback, ours: Collection[str]
+) -> tuple[dict[Person, str], list[str]]:
+    """`ours` has digests of earlier runs' comments. Any other is the instructor's, and stays."""
+    if export.platform == "moodle" and export.comment_column is None:
+        return {}, ['The worksheet has no column "Feedback comments", so no comments go into it.']
+    comments, kept = {}, []
+    for student in feedback.rows if export.comment_column is not None else ():
+        if (person := student.person) is None or person not in scored:
+            continue
+        if comment_digest(export.old_comment(person)) in (comment_digest(""), *ours):
+            comments[person] = moodle.as_comment(as_lines(feedback.parts(student)))
+        else:
+            kept.append(student.name)
+    return comments, name_lists({"Your own comment stays in roster.csv, in place of ours": kept})
