@@ -43,7 +43,7 @@ class Sheet:
         cells += [""] * (column + 1 - len(cells))
         is_quoted = set(text) & {self.delimiter, *'"\r\n'} or fields[column].startswith('"')
         fields[column] = '"{}"'.format(text.replace('"', '""')) if is_quoted else text
-        cells[column] = text
+        cells[column] = _unquoted(fields[column])  # as it will be read back
 
     def add_line(self) -> int:
         """Below the last that holds anything. Returns its index."""
