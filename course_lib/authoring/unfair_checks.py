@@ -5,6 +5,8 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from multiprocessing.process import BaseProcess
+from unittest import mock
 
 from course_lib.authoring.trials import Grading, gradings, in_a_copy
 from course_lib.checking.authors import file_and_line
@@ -23,6 +25,13 @@ def unfair_checks(assignment: Assignment) -> Iterator[str]:
     """What to tell the author."""
     every = gradings(assignment)
     for grading in every:
+        if in_a_copy(partial(_starts_processes, assignment, grading), _EXERCISE_SECONDS):
+            yield (
+                f"Warning: {grading.exercise._defined_at}: checking {grading.exercise.id!r} starts "
+                "worker processes, which cannot run under the grader on Linux. Every student would "
+                "need review. Use `num_workers=0`, and give the answer a worker's id and the "
+                "number of workers as inputs."
+            )
         if in_a_copy(partial(_needs_the_same_draws, assignment, grading), _EXERCISE_SECONDS):
             advice = USE_VERIFY
             if not any(check.expected for check in grading.checks):
@@ -34,8 +43,8 @@ def unfair_checks(assignment: Assignment) -> Iterator[str]:
             )
         if broken := in_a_copy(partial(_breaks_on_none, grading), _EXERCISE_SECONDS):
             yield (
-                f"Warning: {broken}\nThat is what the check for {grading.exercise.id!r} does with a "
-                "result of None, so such work would need review. Have `verify` test the result's "
+                f"Warning: {broken}\nThat is what the check for {grading.exercise.id!r} does with "
+                "a result of None, so such work would need review. Have `verify` test the result's "
                 "type first, and raise `Wrong`."
             )
     found = in_a_copy(lambda: list(_from_the_top(assignment, every)), NOTEBOOK_SECONDS)
@@ -46,6 +55,13 @@ def unfair_checks(assignment: Assignment) -> Iterator[str]:
         )
     else:
         yield from found
+
+
+def _starts_processes(assignment: Assignment, grading: Grading) -> bool:
+    answer = assignment.worked_answer(grading.exercise)
+    with mock.patch.object(BaseProcess, "start", side_effect=PermissionError) as start:
+        grading.passes(answer)
+    return start.called
 
 
 def _needs_the_same_draws(assignment: Assignment, grading: Grading) -> bool:

@@ -39,7 +39,8 @@ def preview(path: Path) -> bool:
             raise ValueError(
                 f"{path.name} matches no one lesson, so it would be set aside for review."
             )
-        modules = _modules(folder, contents.imports - {Path(name).stem for name in data}, store)
+        given = {Path(name).stem for name in [*data, *checks]}
+        modules = _modules(folder, contents.imports - given, store)
         tasks = [Task(h, contents.code, tuple(modules.items()), (), file) for h in contents.lessons]
 
         print_safely(f"Running {path.name}, as it was last saved, in a fresh kernel.")

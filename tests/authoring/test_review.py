@@ -91,6 +91,14 @@ def test_a_verify_that_a_wrong_answer_breaks_is_found(write_source):
     assert warning.startswith("Warning: hw_checks.py, line 3: TypeError")
 
 
+@needs_fork
+def test_a_check_with_workers_is_found_since_the_grader_allows_none(write_source):
+    run = "run=lambda f, n: list(torch.utils.data.DataLoader(f(n), num_workers=1))"
+    source = write_source(answer("return range(n)"), exercise(f"{FIXED}, {run}"))
+    (warning,) = unfair_checks(read_assignment(source))
+    assert "hw_checks.py, line 3: checking 'f' starts worker processes" in warning
+
+
 def test_what_only_a_whole_run_of_the_notebook_shows_is_found(write_source):
     fills = cell("SEEN = []\ndef fill():\n    SEEN.append(1)\nfill()")
     source = fills + answer("return n + len(SEEN)") + cell("print(tpyo)")

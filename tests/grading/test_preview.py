@@ -65,6 +65,7 @@ def test_an_instructors_handout_is_checked_with_the_files_beside_it(tmp_path, ca
     cell["source"] = read_assignment(source).worked[cell["id"]]
     said = checked(capsys, write(tmp_path, {"pairs.ipynb": work}) / "pairs.ipynb", 1)
     assert "pairs: 3 of 5 points" in said and "○ wasted-share" in said
+    assert "Hand that in" not in said
     (tmp_path / "pairs_checks.pt").unlink()
     assert "pairs_checks.pt must be beside" in checked(capsys, tmp_path / "pairs.ipynb", 2)
 
