@@ -39,7 +39,7 @@ def preview(path: Path) -> bool:
             raise ValueError(
                 f"{path.name} matches no one lesson, so it would be set aside for review."
             )
-        given = {Path(name).stem for name in [*data, *checks]}
+        given = {Path(name).stem for name in data} | {item.stem for item in checks}
         modules = _modules(folder, contents.imports - given, store)
         tasks = [Task(h, contents.code, tuple(modules.items()), (), file) for h in contents.lessons]
 
