@@ -48,7 +48,7 @@ class Answers:
             found = self._work(row.task)[item.id] if row.task else _not_there(row)
             work = "w" + digest([found.text, found.pictures, float(item.points)])[:10]
             answer = Answer(row.student, work, found.text, list(found.pictures), found.remark)
-            if verdict := verdicts.get(item.id):
+            if (verdict := verdicts.get(item.id)) is not None:
                 answer.status, answer.verdict = verdict.status, verdict.message
             elif row.task:
                 answer.status = UNMARKED
