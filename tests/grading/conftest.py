@@ -6,6 +6,7 @@ from course_lib.checking.judging import judge_exercise
 from course_lib.grading import grade
 from course_lib.grading.run.plan import Check, plan
 from course_lib.grading.run.records import Outcome
+from tests.grading.essay import Essay
 from tests.grading.helpers import Course
 
 
@@ -49,3 +50,8 @@ def real_course(tmp_path, capsys):
 def course(real_course, monkeypatch):
     monkeypatch.setattr(grade, "Runner", WithoutKernels)
     return real_course
+
+
+@pytest.fixture
+def essay(course):
+    return Essay(course)

@@ -72,6 +72,8 @@ class _RowBuilder:
         for file in self._files:
             if file.own_path[-1] in self._handed_out:
                 self.fates[file] = "passed over", "the homework's own copy is used"
+            elif self._catalogue.of(file).is_for_drawing:
+                self.fates[file] = "passed over", "it only draws the hunts"
         found = dict.fromkeys(h for f in self._files for h in self._catalogue.of(f).lessons)
         rows = [self._lesson_row(lesson) for lesson in found]
         worked = [row.handout for row in rows if self._has_work(row)]

@@ -27,6 +27,7 @@ class Contents:
     code: str = ""  # a digest
     written: str = ""  # a digest of the answers that are marked by hand
     drawn_for: str = ""  # the id with which a hunt says that it was drawn
+    is_for_drawing: bool = False  # It is the handout's notebook that draws hunts, and no more.
 
 
 class Catalogue:
@@ -71,10 +72,13 @@ def _read(stamp: str, store: Store, handouts: Sequence[Handout]) -> Contents:
     found = [s for s in all_statements(notebook) if not s.is_for_reader]
     own = [s for s in found if not any(lesson.is_given(s) for lesson in lessons)]
     names = {exercise.name for handout in handouts for exercise in handout.exercises}
+    answers = frozenset(name for s in own for name in s.binds & names)
+    if not lessons and not answers and any("draw_hunts" in s.uses for s in own):
+        return Contents(is_for_drawing=True)
     loading = [s.source for s in own if re.search(r"import|\.py\b|'run'", s.source)]
     return Contents(
         {h: h in has_written or not all(map(h.is_given, found)) for h in lessons},
-        frozenset(name for s in own for name in s.binds & names),
+        answers,
         frozenset(re.findall(r"\w+", " ".join(loading))[:500]),
         problem,
         digest([[cell.source for cell in notebook.cells], notebook.python]),
