@@ -112,6 +112,21 @@ def test_it_opens_where_a_person_is_needed_and_its_order_holds(out):
     assert Marker(out).go("mean").order == [[3, 4, 5], [7], [2, 6, 8], [1]]
 
 
+def test_a_question_that_is_worth_nothing_waits_for_nobody(out):
+    graded = marking.load(out)
+    graded.questions[1].points = graded.questions[2].points = 0
+    marking.save(out, graded)
+    assert "curve · 1 to mark" in Marker(out).view.questions.label
+
+
+def test_the_prompt_is_shown_in_paragraphs_beside_the_model_answer(out):
+    graded = marking.load(out)
+    graded.questions[2].prompt = "## Title\n\nSay\nwhy:\n- one\n\nBriefly."
+    marking.save(out, graded)
+    shown = Marker(out).go("why").reads("prompt")
+    assert shown == "QuestionSay why:\n- one\n\nBriefly.Model answerLike so."
+
+
 def test_members_are_seen_left_out_and_marked_alone(out):
     marker = Marker(out).go(student=name(4))
     assert "return x4" in marker.reads("answer") and marker.group == [3, 4, 5]

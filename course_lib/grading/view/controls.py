@@ -55,8 +55,8 @@ class MarkingView:
         self.save.button_style = "primary"
         self.undo = self._button("Undo typing", self._fill_from_mark)
         self.clear = self._button("Clear mark", self._clear, "Not cleared.")
-        self.leave_out = self._button("Leave out", sitting.leave_out)
-        self.alone = self._button("Mark alone", sitting.mark_alone)
+        self.leave_out = self._button("Leave out", partial(self._regroup, sitting.leave_out))
+        self.alone = self._button("Mark alone", partial(self._regroup, sitting.mark_alone))
         self.comments = widgets.VBox(layout={"max_height": "165px", "overflow": "auto"})
         self.progress, self.prompt, self.out_of, self.message = (widgets.HTML() for _ in range(4))
         self.answer, self.verdict, self.footer = (widgets.HTML() for _ in range(3))
@@ -164,6 +164,10 @@ class MarkingView:
         self._refuse_to_lose_typing()
         self.sitting.step(by)
         self._fill_from_mark()
+
+    def _regroup(self, split: Callable[[], None]) -> None:
+        split()
+        self._focus()
 
     def _show_member(self, index: int) -> None:
         self.sitting.go_to(self.sitting.group[index])

@@ -13,11 +13,13 @@ def has_points(mark: Mark | None) -> bool:
     return mark is not None and mark.line.points is not None and not mark.is_stale
 
 
-def needs_a_person(answer: Answer, mark: Mark | None) -> bool:
+def needs_a_person(folder: GradesFolder, question: Question, student: str) -> bool:
     """A doubt about the whole row does not count, as no mark can settle it."""
+    answer, mark = question.answers[student], folder.mark(question, student)
     if mark and mark.is_stale:
         return True
-    return (answer.status == UNMARKED or bool(answer.doubt)) and not has_points(mark)
+    is_unjudged = answer.status == UNMARKED or bool(answer.doubt)
+    return is_unjudged and question.points > 0 and not has_points(mark)
 
 
 def is_flagged(answer: Answer, mark: Mark | None) -> bool:
@@ -26,8 +28,7 @@ def is_flagged(answer: Answer, mark: Mark | None) -> bool:
 
 
 def waiting(folder: GradesFolder, question: Question) -> list[str]:
-    answers = question.answers.items()
-    return [name for name, answer in answers if needs_a_person(answer, folder.mark(question, name))]
+    return [student for student in question.answers if needs_a_person(folder, question, student)]
 
 
 def alike(folder: GradesFolder, question: Question, students: Iterable[str]) -> list[list[str]]:
@@ -45,6 +46,7 @@ def groups_in_order(folder: GradesFolder, question: Question) -> list[list[str]]
     def place(group: list[str]) -> tuple[bool, bool, int, int]:
         answer, mark = question.answers[group[0]], folder.mark(question, group[0])
         status = _STATUSES.index(answer.status) if answer.status in _STATUSES else 1
-        return not is_flagged(answer, mark), not needs_a_person(answer, mark), status, -len(group)
+        is_waiting = needs_a_person(folder, question, group[0])
+        return not is_flagged(answer, mark), not is_waiting, status, -len(group)
 
     return sorted(alike(folder, question, sorted(question.answers, key=str.casefold)), key=place)

@@ -27,7 +27,7 @@ STYLE = """<style>
 .workbook-marking .code {font-family:var(--jp-code-font-family,monospace); tab-size:4}
 .workbook-marking .quiet {color:var(--jp-ui-font-color2)}
 .workbook-marking summary {cursor:pointer; font-weight:bold}
-.workbook-marking img {max-width:100%; max-height:50vh; background:white; display:block}
+.workbook-marking img {max-width:100%; max-height:42vh; background:white; display:block}
 .workbook-marking .comment {text-align:left; flex:none; width:auto}
 .workbook-marking select {min-width:0}
 </style>"""
@@ -90,19 +90,25 @@ def progress(sitting: Sitting) -> str:
 
 
 def prompt(question: Question) -> str:
-    model_kind = "code" if question.kind == "code" else "prose"
+    is_written, model = question.kind == "written", question.model_answer
     parts = [
-        ("Question", question.prompt, "prose"),
-        ("Model answer", question.model_answer, model_kind),
+        ("Question", _unwrapped(question.prompt), "prose"),
+        ("Model answer", _unwrapped(model) if is_written else model, _kind(question)),
     ]
-    start = "<details>" if question.kind == "code" else "<details open>"
+    start = "<details open>" if is_written else "<details>"  # Code and pictures need the room.
     folds = [
         f'<div style="flex:1;min-width:0">{start}<summary>{title}</summary>'
-        f"{block(text, kind, '9em')}</details></div>"
+        f"{block(text, kind, '25vh')}</details></div>"
         for title, text, kind in parts
         if text
     ]
     return f'<div style="display:flex;gap:16px">{"".join(folds)}</div>'
+
+
+def _unwrapped(markdown: str) -> str:
+    """The instructor's paragraphs, without their title and the line breaks of the source file."""
+    text = re.sub(r"\A#+ .*\n\s*", "", markdown)
+    return text if "```" in text else re.sub(r"(?<=\S)\n(?=[^\W\d]|[`(])", " ", text)
 
 
 def answer(sitting: Sitting) -> str:

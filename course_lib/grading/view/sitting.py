@@ -126,7 +126,7 @@ class Sitting:
         self.shown_mark = content_of(self.mark)
         if points is not None:
             return f"Saved {as_cell(points)} of {as_cell(self.question.points)} for {self._who}."
-        if order.needs_a_person(self.answer, self.mark):
+        if order.needs_a_person(self.folder, self.question, self.student):
             return f"Saved a comment for {self._who}. The points are still to give."
         return f"Saved a comment for {self._who}. The automatic points stand."
 
