@@ -16,7 +16,7 @@ from course_lib.authoring.source import (
 from course_lib.checking.exercise import Exercise
 from course_lib.checking.rehearsal import advice_on, fault_of
 from course_lib.course.assignments import Assignment, defined_in, hidden_cases
-from course_lib.course.saved_notebooks import INSTALLED_CELL
+from course_lib.course.saved_notebooks import INSTALLED_CELL, prompts_in
 from course_lib.exercises import not_found
 
 
@@ -58,6 +58,7 @@ def read_assignment(source: Path) -> Assignment:
         [str(hidden)] if hidden.is_file() else [],
         questions=questions_from(source),
         prose={cell.id: cell.source for cell in notebooks[0].cells if cell.id not in template},
+        prompts=prompts_in(notebooks[0].cells),
         source_file=str(source.resolve()),
         source_lines=line_numbers(source, worked),
     )

@@ -57,6 +57,18 @@ def _with_nothing_but(data: Mapping[str, Path]) -> Iterator[None]:
         yield
 
 
+def _parts(choices: Sequence[str], data: Mapping[str, Path]) -> tuple[dict[str, _Part], list[str]]:
+    """Needing a file of this folder is a warning: its author may hand it out another way."""
+    try:
+        with _with_nothing_but(data):
+            return {choice: _part(choice, data) for choice in choices}, []
+    except ValueError as error:
+        if data:
+            raise
+        warning = f"Warning: it needs a file that is not in the handout. {error}"
+    return {choice: _part(choice, data) for choice in choices}, [warning]
+
+
 def _homework(choices: Sequence[str], path: Path | None) -> Homework | None:
     if not path and len(choices) == 1 and choices[0].endswith(".toml"):
         return read_homework(Path(choices[0]))
@@ -72,8 +84,7 @@ def release(choices: Sequence[str], folder: Path, homework_file: Path | None = N
     choices = [
         str(Path(choice).resolve()) if choice.endswith(".py") else choice for choice in choices
     ]
-    with _with_nothing_but(data):
-        parts = {choice: _part(choice, data) for choice in choices}
+    parts, lacking = _parts(choices, data)
     files = {name: content for part in parts.values() for name, content in part.files.items()}
     everything = [item for part in parts.values() for item in part.items]
     if homework:
@@ -95,7 +106,7 @@ def release(choices: Sequence[str], folder: Path, homework_file: Path | None = N
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(content)
 
-    told = [f"Wrote to {folder}: {', '.join(files)}", *findings]
+    told = [f"Wrote to {folder}: {', '.join(files)}", *lacking, *findings]
     if any(not part.assignment and not _is_hunt(choice) for choice, part in parts.items()):
         told.append("The lessons' worked answers are public: `solution` shows them to any student.")
     if homework and homework.hunts:

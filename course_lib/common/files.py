@@ -2,6 +2,8 @@
 
 import os
 import secrets
+from datetime import datetime
+from itertools import count
 from pathlib import Path
 
 
@@ -16,3 +18,10 @@ def write_whole(path: Path, data: str | bytes) -> None:
         os.replace(partial, path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def keep_a_copy(path: Path) -> None:
+    """In the folder earlier/ beside it, under a name with the time."""
+    name = f"{path.stem}-{datetime.now():%Y%m%d-%H%M%S}"
+    copies = (path.parent / "earlier" / f"{name}-{number}{path.suffix}" for number in count(1))
+    write_whole(next(copy for copy in copies if not copy.exists()), path.read_bytes())

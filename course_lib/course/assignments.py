@@ -22,7 +22,7 @@ from course_lib.course.lesson_files import (
     lesson_file,
     number_of,
 )
-from course_lib.course.saved_notebooks import retired_cells
+from course_lib.course.saved_notebooks import prompts_in, read_notebook, retired_cells
 from course_lib.exercises import lessons
 from course_lib.hunts import hunts
 from course_lib.hunts.hunt import Hunt
@@ -43,6 +43,7 @@ class Assignment:
     retired: list[str] = field(default_factory=list)  # code cells of earlier handouts
     questions: list[HandQuestion] = field(default_factory=list)
     prose: dict[str, str] = field(default_factory=dict)  # the handout's other cells, by id
+    prompts: dict[str, str] = field(default_factory=dict)  # by the id of an exercise or a question
     source_file: str = "<worked>"
     source_lines: dict[str, list[int]] = field(default_factory=dict)  # of each line in `worked`
 
@@ -104,6 +105,7 @@ def _lessons() -> list[Assignment]:
             lesson_file(NOTEBOOKS, number).stem,
             code_cells(NOTEBOOKS, number),
             retired=[c["source"] for c in retired_cells(ROOT, number) if c["cell_type"] == "code"],
+            prompts=prompts_in(read_notebook(lesson_file(NOTEBOOKS, number))["cells"]),
         )
         for number in lessons()
     ]

@@ -48,6 +48,18 @@ def source_of(cell: Cell) -> str:
     return "".join(cell["source"])
 
 
+def prompts_in(cells: Sequence[Cell]) -> dict[str, str]:
+    """By the id of each exercise and question, the text that stands above its cells."""
+    prompts, above = {}, ""
+    for cell in cells:
+        kind, _, name = cell["id"].partition("-")
+        if kind == "answer":
+            prompts[name] = above
+        elif cell["cell_type"] == "markdown" and kind != "question":
+            above = source_of(cell)
+    return prompts
+
+
 def read_notebook(path: Path) -> dict[str, Any]:
     """Raises OSError or ValueError unless it is one."""
     try:

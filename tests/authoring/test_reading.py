@@ -102,11 +102,14 @@ def test_every_fault_is_told_at_once(write_source):
     assert "3 things" in said and "line 1:" in said and "line 7:" in said and "'k' has no" in said
 
 
-def test_a_data_file_that_is_not_handed_out_is_not_found(write_source, tmp_path, monkeypatch):
+def test_a_data_file_that_is_not_handed_out_is_named(write_source, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "n.txt").write_text("3", encoding="utf-8")
     source = write_source(cell("N = open('n.txt').read()") + answer("return N * n"), exercise())
-    assert re.search(r"(?s)hw.py, line 2: FileNotFoundError.*data = \[", refusal(source))
+    named = r"(?s)hw.py, line 2: FileNotFoundError.*data = \["
+    assert re.search(named, release([str(source)], tmp_path / "all-the-same")[1])
+    (tmp_path / "n.txt").unlink()
+    assert re.search(named, refusal(source))
 
 
 def test_questions_alone_are_refused(write_source):

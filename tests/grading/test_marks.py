@@ -29,6 +29,8 @@ def test_no_total_is_exported_until_every_question_is_marked(essay):
     assert "2 to mark, 0 to review" in course.said and "4 answers to mark" in course.said
     assert not course.uploaded and not (course.out / "marks.csv").exists()
     assert not (course.out / "return.zip").exists()
+    prompts = [question.prompt for question in marking.load(course.out).questions]
+    assert prompts == ["", "Why do we pad?", "Now plot the lengths."]
 
     essay.mark_all(
         "Doe, Jane", more=[("Roe, Sam", "why-pad", 0), ("Roe, Sam", "histogram", "", "?")]

@@ -114,13 +114,13 @@ def _modules(code: Sequence[str], modules: Mapping[str, str], store: Store) -> l
 
 
 def _question(handout: Handout, item: Item) -> Question:
+    prompt = handout.assignment.prompts.get(item.id, "")
     if isinstance(item, HandQuestion):
-        return Question(
-            handout.name, item.id, item.kind, item.points, item.prompt, item.model_answer
-        )
+        prompt = item.prompt or prompt
+        return Question(handout.name, item.id, item.kind, item.points, prompt, item.model_answer)
     worked = handout.assignment.worked
     if not worked and any(lesson.file == f"{handout.name}.ipynb" for lesson in outlines()):
         worked = code_cells(SOLUTIONS, number_of(handout.name))
     return Question(
-        handout.name, item.id, "code", item.points, "", worked.get(f"answer-{item.id}", "")
+        handout.name, item.id, "code", item.points, prompt, worked.get(f"answer-{item.id}", "")
     )

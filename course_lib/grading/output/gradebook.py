@@ -3,12 +3,10 @@
 import csv
 import io
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import datetime
-from itertools import count
 from pathlib import Path
 from typing import Any
 
-from course_lib.common.files import write_whole
+from course_lib.common.files import keep_a_copy, write_whole
 from course_lib.grading.intake.download import Download
 from course_lib.grading.intake.rows import Row
 from course_lib.grading.marks.gradebook import COLUMNS, FORMAT, Gradebook, Line, kept, line_check
@@ -17,16 +15,13 @@ from course_lib.grading.marks.scores import earned, verdicts
 from course_lib.grading.marks.typed import lines_of
 from course_lib.grading.text import BOM, as_cell, listed
 
-EARLIER = "earlier"
 _OLD_NOTES = ("the instructor set this score", "on the roster, with no submission")
 
 
 def replace_keeping(path: Path, data: bytes | None) -> None:
     """The file that was there is copied to earlier/ first. With None, nothing takes its place."""
-    if path.exists() and (old := path.read_bytes()) != data:
-        name = f"{path.stem}-{datetime.now():%Y%m%d-%H%M%S}"
-        copies = (path.parent / EARLIER / f"{name}-{number}{path.suffix}" for number in count(1))
-        write_whole(next(copy for copy in copies if not copy.exists()), old)
+    if path.exists() and path.read_bytes() != data:
+        keep_a_copy(path)
     if data is None:
         path.unlink(missing_ok=True)
     else:

@@ -93,5 +93,6 @@ def summarise(rows: Sequence[Row], account: str, remarks: Sequence[str], out: Pa
     flagged = [f"  {row.student}: {row.note}" for row in waiting if row.is_doubted]
     say(counts(rows), *flagged, *remarks, account)
     if unmarked := sum(len(row.unmarked) for row in waiting):
-        say(f"{count(unmarked, 'answer')} to mark: run `workbook mark {out}`, then grade again.")
+        say(f"{count(unmarked, 'answer')} to mark, and those students have no total until then.")
+        say(f"Run `workbook mark {out}`, and then grade again.")
     say(f"See {out / 'report.html'} and {out / 'grades.csv'}.")

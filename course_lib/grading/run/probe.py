@@ -150,7 +150,7 @@ class Probe:
         api.from_assignments.update(own)
         vars(course_lib).update(check=worked.status_of, judge=worked.status_of)
         silenced = ("load_checks", "predict", "quiz", "explore", "progress", "solution", "hunt")
-        vars(course_lib).update(dict.fromkeys(silenced, _nothing))
+        vars(course_lib).update(dict.fromkeys(silenced, _nothing), draw_hunts=_nothing)
 
     def _undo_patches(self) -> None:
         """`torch.tensor = ...` in one cell must not cost every later exercise its points."""

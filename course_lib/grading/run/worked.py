@@ -24,7 +24,7 @@ _CLOSED_MODULES = tuple(
     f"course_lib.{name}"
     for names in (
         ("exercises", "learner.api", "course.assignments", "grading"),
-        ("hunts", "learner.hunting", "course.hunt_notebook"),
+        ("hunts", "learner.hunting", "course.hunt_notebook", "course.hunt_draws"),
     )
     for name in names
 )

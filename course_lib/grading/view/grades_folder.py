@@ -4,11 +4,9 @@ import contextlib
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from datetime import datetime
-from itertools import count
 from pathlib import Path
 
-from course_lib.common.files import write_whole
+from course_lib.common.files import keep_a_copy
 from course_lib.grading.marks import marking, marks_file
 from course_lib.grading.marks.given import Mark, marks_given
 from course_lib.grading.marks.marking import Marking, Question
@@ -76,7 +74,9 @@ class GradesFolder:
         lost = [s for s in students if (s, question.lesson, question.id) not in marks]
         if lost and content != NO_MARK:
             raise ValueError(f"{marks_file.FILE} cannot tell {lost[0]!r} from another student.")
-        self._copy_once()
+        if not self._is_copied and file.path.exists():
+            keep_a_copy(file.path)
+        self._is_copied = True
         file.save()
         self._marks = marks
         self._bytes_read = self._bytes_read and (self._bytes_read[0], file.as_bytes())
@@ -92,13 +92,6 @@ class GradesFolder:
                     if (lesson, name) == (question.lesson, question.id) and not mark.is_groups:
                         own[student].append(line)
         return own
-
-    def _copy_once(self) -> None:
-        if not self._is_copied and (old := self._bytes(marks_file.FILE)):
-            name = f"marks-{datetime.now():%Y%m%d-%H%M%S}"
-            copies = (self.path / "earlier" / f"{name}-{number}.csv" for number in count(1))
-            write_whole(next(copy for copy in copies if not copy.exists()), old)
-        self._is_copied = True
 
 
 def _load(path: Path) -> Marking:
