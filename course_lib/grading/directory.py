@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 from functools import cached_property
 
-from course_lib.grading.names import spellings
+from course_lib.grading.names import joined_words, spellings
 
 
 @dataclass
@@ -19,15 +19,24 @@ class Directory:
         """Raises ValueError if that could be several, unless they are a group."""
         if name in self.other_names:
             return [name]
-        if name in self.groups:
-            return self.groups[name]
+        if group := self.group_called(name):
+            return self.groups[group]
         found = sorted({s for key in _keys(name) for s in self._by_spelling.get(key, ())})
         if len(found) > 1:
             raise ValueError(f"{name!r} could be {' or '.join(map(repr, found[:5]))}.")
         return found
 
+    def group_called(self, name: str) -> str:
+        """A download's names have lost their punctuation. "" if it is a student's, or no one's."""
+        if name in self.other_names or not (wanted := joined_words(name)):
+            return ""
+        found = [group for group in self.groups if joined_words(group) == wanted]
+        if name in found:
+            return name
+        return found[0] if len(found) == 1 else ""
+
     def refusal(self, name: str, place: str) -> str:
-        return f"there is no student {name!r} {place}.{nearest(name, list(self.other_names))}"
+        return f"there is no student {name!r} {place}.{nearest(name, [*self.other_names, *self.groups])}"
 
     @cached_property
     def _by_spelling(self) -> dict[str, set[str]]:

@@ -5,6 +5,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from course_lib.course.homework import read_homework
@@ -50,7 +51,7 @@ def grade(options: Options) -> None:
         facts = [f"As before: {' '.join(reused)}"] if reused else []
         if roster:
             facts.append(summary.roster_summary(roster, download))
-        facts += download.deadline
+        facts += download.lateness.account
         summary.say(*facts)
         facts.insert(0, download.scope.account)
         data = homework.data if homework else {}
@@ -152,17 +153,19 @@ def _write(
     pages.write_feedback(out, feedback, before.pages)
     filled = None  # An older roster.csv must not be uploaded for these grades.
     told: list[str] = []
-    our_comments = set(before.comments)
+    source = before.source if download.carried else str(options.path.resolve())
+    now = replace(before, source=source, times=download.lateness.worksheet_times)
+    now.lessons = [lesson.name for lesson in scope.lessons]
     if roster and scope.lessons:
-        export, totals = roster.export, totals_for(roster, scope, rows)
-        comments, told = handing_back.comments_for(export, totals.scores, feedback, our_comments)
-        our_comments |= set(map(handing_back.comment_digest, comments.values()))
+        export, totals = roster.export, totals_for(roster, scope, rows, before.scores)
+        comments, told = handing_back.comments_for(export, totals.scores, feedback, before.comments)
+        now.comments = sorted({*now.comments, *map(handing_back.comment_digest, comments.values())})
+        now.scores = totals.known
         filled = export.filled(totals.scores, comments)
         told += export.remarks + summary.name_lists(totals.remarks)
     elif (out / "roster.csv").exists():
         told.append("No roster was filled in this time, so the old roster.csv is in earlier/.")
-    source = before.source if download.carried else str(options.path.resolve())
-    earlier.save(options, rows, [lesson.name for lesson in scope.lessons], source, our_comments)
+    earlier.save(options, rows, now)
     remarks += gradebook.write_gradebook(book, rows)
     gradebook.write_exercises(out, rows)
     gradebook.write_files(out, download)

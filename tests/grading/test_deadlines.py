@@ -69,6 +69,20 @@ def test_extensions_and_times_that_were_looked_up(course):
     assert course.scores == {"S2": "7", "S3": "6.3", "S5": "7"}
 
 
+@pytest.mark.parametrize("fresh", ["worksheet", "download"])
+def test_a_time_counts_only_for_the_work_that_it_came_with(course, fresh):
+    own = {"homework": rules("penalty = 50")}
+    old, new = worksheet({1: TIMES[1]}), worksheet({1: TIMES[3]})
+    again = {name: scoring(7, mark="again") for name in from_moodle(1)}
+    assert course.run(from_moodle(1), roster=old, **own).scores == {"S1": "7"}
+    for _ in range(2):
+        course.run(
+            again if fresh == "download" else {}, roster=new if fresh == "worksheet" else old, **own
+        )
+        assert course.scores == {"S1": REVIEW} and "afresh" in course.note("S1")
+    assert course.run(again, roster=new, **own).scores == {"S1": "3.5"}
+
+
 def test_nobody_is_charged_whom_moodle_gives_longer(course):
     late = "Submitted for grading - 1 day late"
     statuses = {

@@ -1,6 +1,7 @@
 """return.zip, read as each platform's source reads it, and Moodle's comments."""
 
 import csv
+import html
 import io
 import re
 import zipfile
@@ -109,16 +110,19 @@ def test_a_canvas_group_gets_one_file_unless_its_members_feedback_differs(course
     assert not (course.out / "return.zip").exists() and "feedback differs: Doe; Roe" in course.said
 
 
-def test_each_member_of_a_moodle_group_gets_a_folder_with_their_own_id(course):
-    people = {12: "Ana_Li", 13: ".Ben", 14: "Cy"}
-    roster = moodle_worksheet(people, {12: "Blue", 13: "Red", 14: "Red"})
+def test_group_work_reaches_its_group_however_moodle_reads_an_id(course):
+    people = {12: "Ana_Li", 13: ".Ben", 14: "Cy", 15: "Di"}
+    roster = moodle_worksheet(people, {12: "Blue", 13: "Red", 14: "Red", 15: "Green"})
     files = {
-        "Red_12_assignsubmission_file/hw.ipynb": scoring(1, "00"),
-        "Blue_13_assignsubmission_file/hw.ipynb": scoring(0, "00"),
+        "Red_7_assignsubmission_file/hw.ipynb": scoring(1, "00"),
+        "Blue_8_assignsubmission_file/hw.ipynb": scoring(0, "00"),
+        "Green_14_assignsubmission_file/hw.ipynb": scoring(0, "00"),
     }
     back = returned(course.run(files, roster=roster))
     passed = {as_moodle_reads(name): "✓" in page.decode() for name, page in back.items()}
-    assert passed == {"12": False, "13": True, "14": True} and "group work" not in course.said
+    assert passed == {"7": True, "13": True, "8": False, "12": False, "15": False}
+    assert "could reach either: Cy; Green" in course.said and "group work" not in course.said
+    assert b"Ben" not in back["Red_7_assignsubmission_file/feedback.html"]
 
 
 def test_with_no_worksheet_the_risk_of_groups_is_named(course):
@@ -145,6 +149,25 @@ def test_moodles_comments_are_text_and_replace_only_our_own(course):
     assert "0 of 1" in first and "count-batches: 0 / 1" in first
     marks = 'student,exercise,points,comment\nAna,count-batches,0.5,"<b>""Très"", près</b>"'
     write(course.out, {"marks.csv": marks.encode()})
-    found = comments(Ana=first.replace("<br>", "<br />"), Ben=first + " See me.")
+    found = comments(Ana=first.replace("<p>", "").replace("</p>", "   "), Ben=first + " See me.")
     assert '&lt;b&gt;"Tr&#232;s", pr&#232;s&lt;/b&gt;' in found["Ana"]
     assert found["Ben"] == first + " See me." and re.search("own comment stays.*Ben", course.said)
+    as_exported = html.unescape(re.sub("</?p>", " ", found["Ana"]))
+    assert comments(Ana=as_exported)["Ana"] == found["Ana"]
+
+
+def test_a_score_that_was_changed_on_the_platform_stays_until_ours_changes(course):
+    def run(score, **files):
+        roster = canvas_export({1: "Doe"}, "10.00").replace(b"u1,A,", b"u1,A," + score)
+        return course.run(files, roster=roster).uploaded
+
+    assert run(b"0", **{"doe_1_100_hw.ipynb": scoring(1, "00")}) == run(b"0") == {"Doe": "10"}
+    assert "Doe (0 becomes 10)" in course.said
+    assert run(b"9.00") == run(b"9.00") == {} and "Doe (9, and not 10)" in course.said
+    course.type("Doe", "score", "0.5")
+    assert run(b"9.00") == {"Doe": "5"}
+
+
+def test_several_lessons_have_a_total(course):
+    course.run({"a/00.ipynb": scoring(1, "00"), "a/06.ipynb": scoring(5)})
+    assert "Total: 6 of 8" in (course.out / course.rows[0]["feedback"]).read_text(encoding="utf-8")

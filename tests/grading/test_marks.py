@@ -127,7 +127,7 @@ def test_marks_outlive_the_regrade_of_someone_else(essay):
 def test_a_groups_mark_is_each_members_unless_they_have_their_own(essay):
     files, groups = {"red_1_100_hw.ipynb": essay.notebook()}, b"group,student\nRed,1\nRed,2"
     essay.run(files, roster=ROSTER, groups=groups)
-    essay.mark_all("red", more=[("Sam Roe", "why-pad", 1)])
+    essay.mark_all("Red!", more=[("Sam Roe", "why-pad", 1)])
     assert essay.run(roster=ROSTER, groups=groups).uploaded == {"Doe, Jane": "9", "Roe, Sam": "6"}
 
 

@@ -139,7 +139,8 @@ class _RowBuilder:
         compared = [*choice.rivals, *choice.others]
         self.fates |= dict.fromkeys(compared, ("graded", f"to compare with {latest.shown}"))
         for file in earlier:
-            self.fates.setdefault(file, ("passed over", f"{latest.shown} was graded in its place"))
+            other = latest.shown if latest.shown != file.shown else "a later copy"
+            self.fates.setdefault(file, ("passed over", f"{other} was graded in its place"))
         return row
 
     def _timing(self, notebook: File) -> Timing:

@@ -28,7 +28,7 @@ class Download:
     fates: dict[File, tuple[str, str]]
     hand_ins: list[HandIn]
     carried: list[HandIn]  # those of them that are from earlier runs
-    deadline: list[str]  # how it was applied
+    lateness: Lateness
 
 
 def read_download(
@@ -52,11 +52,14 @@ def read_download(
         what_was_set = scope.inferred([submission.files for submission in submissions], catalogue)
     # Gradescope has its own deadlines, and an upload says nothing of them.
     deadline = homework.deadline if homework and not options.gradescope else None
-    lateness, data = Lateness(deadline, submissions), homework.data if homework else ()
+    lateness, data = (
+        Lateness(deadline, submissions, earlier.times),
+        homework.data if homework else (),
+    )
     rows, fates = all_rows(submissions, what_was_set, catalogue, lateness, data)
     for file in strays:
         fates[file] = "passed over", file.remark or "it is not a notebook, and no student's"
-    return Download(what_was_set, rows, fates, [*hand_ins, *carried], carried, lateness.account)
+    return Download(what_was_set, rows, fates, [*hand_ins, *carried], carried, lateness)
 
 
 def _hand_ins(

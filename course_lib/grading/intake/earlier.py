@@ -2,7 +2,7 @@
 
 import contextlib
 import json
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from course_lib.common.files import write_whole
 from course_lib.grading.intake.files import File, Parts
 from course_lib.grading.intake.owners import HandIn
 from course_lib.grading.intake.rows import Row
+from course_lib.grading.intake.worksheet_times import Times
 from course_lib.grading.options import Options
 from course_lib.grading.platforms import label_of
 from course_lib.grading.platforms.common import Student
@@ -20,6 +21,7 @@ FORMAT = 1
 FILE, CODE = "records/class.json", "records/code"
 _PATHS, _LISTS_OF_PATHS = ("homework", "roster", "groups"), ("assignment", "hidden")
 _OF_THE_ROSTER = ("column", "student_column", "out_of", "roster_encoding")
+_OF_THE_PLATFORM = ("comments", "times", "scores")
 _REMEMBERED = (*_PATHS, *_LISTS_OF_PATHS, *_OF_THE_ROSTER, "timeout", "time_limit", "memory")
 
 
@@ -31,6 +33,9 @@ class Earlier:
     options: dict[str, Any] = field(default_factory=dict)
     pages: list[str] = field(default_factory=list)  # of feedback
     comments: list[str] = field(default_factory=list)  # digests of those put into a worksheet
+    times: Times = field(default_factory=dict)
+    # By student, each score that the roster has had from us, or had before that.
+    scores: dict[str, list[str]] = field(default_factory=dict)
 
     def completed(self, options: Options) -> tuple[Options, list[str]]:
         """A regrade is done as the class was, and a homework file always holds. Also says how."""
@@ -116,7 +121,8 @@ def load(out: Path, lines: Sequence[Mapping[str, str]]) -> Earlier:
             if not all((out / CODE / stamp).exists() for stamp in stamps_of(hand_ins)):
                 hand_ins = _from_gradebook(lines).hand_ins
             rest = {key: stored[key] for key in ("lessons", "source", "options", "pages")}
-            return Earlier(hand_ins, **rest, comments=stored.get("comments", []))
+            rest |= {key: stored[key] for key in _OF_THE_PLATFORM if key in stored}
+            return Earlier(hand_ins, **rest)
     if is_newer:
         raise ValueError(f"{out} was written by a newer workbook. Update yours.")
     return _from_gradebook(lines)
@@ -162,13 +168,8 @@ def _from_gradebook(lines: Sequence[Mapping[str, str]]) -> Earlier:
     return Earlier(list(hand_ins.values()), most, pages=[line["feedback"] for line in lines])
 
 
-def save(
-    options: Options,
-    rows: Sequence[Row],
-    lessons: Collection[str],
-    source: str,
-    comments: Collection[str],
-) -> None:
+def save(options: Options, rows: Sequence[Row], now: Earlier) -> None:
+    """The hand-ins and the pages are those of `rows`."""
     row_ids: dict[HandIn, list[str]] = {}
     for row in rows:
         for hand_in in row.submission.hand_ins:
@@ -176,11 +177,9 @@ def save(
     given = {name: getattr(options, name) for name in _REMEMBERED}
     stored = {
         "format": FORMAT,
-        "lessons": list(lessons),
-        "source": source,
+        **{key: getattr(now, key) for key in ("lessons", "source", *_OF_THE_PLATFORM)},
         "options": {name: value for name, value in given.items() if value},
         "pages": sorted({row.feedback for row in rows}),
-        "comments": sorted(comments),
         "hand_ins": [asdict(hand_in) | {"row_ids": ids} for hand_in, ids in row_ids.items()],
     }
     write_whole(options.out / FILE, json.dumps(stored, default=lambda path: str(path.resolve())))

@@ -8,6 +8,7 @@ from course_lib.common.words import count
 from course_lib.course.deadline import LATEST, Deadline
 from course_lib.grading.intake.files import File
 from course_lib.grading.intake.submissions import Submission, directory_of
+from course_lib.grading.intake.worksheet_times import Times, paired
 from course_lib.grading.text import listed
 
 _TELL = "give the time under [deadline.handed_in], or type the score"
@@ -24,12 +25,15 @@ class Timing:
 
 
 class Lateness:
-    def __init__(self, deadline: Deadline | None, submissions: Sequence[Submission]) -> None:
+    def __init__(
+        self, deadline: Deadline | None, submissions: Sequence[Submission], before: Times
+    ) -> None:
         self._deadline, self._submissions = deadline, submissions
         self.rule = deadline.attempt if deadline else LATEST
         self._unknown_names: list[str] = []
         self._extensions = self._by_student("extensions", deadline.extensions) if deadline else {}
         self._told = self._by_student("handed_in", deadline.handed_in) if deadline else {}
+        self.worksheet_times, self._unpaired = paired(submissions, before)
         self._platform_has_due = any(s.person and s.person.is_late for s in submissions)
 
     def _by_student(self, table: str, times: Mapping[str, datetime]) -> dict[str, datetime]:
@@ -56,6 +60,9 @@ class Lateness:
             return Timing(note="handed in late" if is_marked_late else "")
         due = self._extensions.get(submission.name, self._deadline.due)
         times = [self._time_of(submission, file) for file in files]
+        causes = [self._unpaired.get((submission, file)) for file in files]
+        if any(causes) and submission.name not in self._told:
+            return self._in_doubt(next(filter(None, causes)), f"or {_TELL}")
         if all(times):
             return self._timed(submission, max(filter(None, times)), due)
         if all(submission.hand_in_of(file).student.platform == "canvas" for file in files):

@@ -48,7 +48,7 @@ def _take(
     cells = [as_cell(line.points), line.work]
     work = _work_marked(line, before.seen.get(key), before) or answer.work
     given.seen[key] = [*cells, work]
-    is_groups = line.student not in now.other_names and line.student in now.groups
+    is_groups = bool(now.group_called(line.student))
     mark = Mark(line, answer.work not in (work, line.work), is_groups)
     if not mark.is_stale and (line.points or 0) > question.points + 1e-9:
         raise ValueError(f"{question.id} is out of {question.points:g}, not {line.points:g}.")

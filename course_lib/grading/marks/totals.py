@@ -1,7 +1,7 @@
 """Each student's total, on the roster's scale. Only a sure one is given."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from course_lib.grading.intake.roster import Roster
@@ -9,7 +9,7 @@ from course_lib.grading.intake.rows import IS_EXCUSED, MISSING, NEEDS_REVIEW, Ro
 from course_lib.grading.intake.scope import Scope
 from course_lib.grading.intake.submissions import Submission
 from course_lib.grading.platforms.common import EXCUSED, Person
-from course_lib.grading.text import number
+from course_lib.grading.text import as_cell, number
 
 
 @dataclass
@@ -17,21 +17,39 @@ class Totals:
     scores: dict[Person, float | str] = field(default_factory=dict)
     # The names of the students to whom each remark applies.
     remarks: dict[str, list[str]] = field(default_factory=lambda: defaultdict(list))
+    known: dict[str, list[str]] = field(default_factory=dict)  # for `Earlier.scores`
 
 
-def totals_for(roster: Roster, scope: Scope, rows: Sequence[Row]) -> Totals:
+def totals_for(
+    roster: Roster, scope: Scope, rows: Sequence[Row], known: Mapping[str, list[str]]
+) -> Totals:
     by_student: dict[Submission, list[Row]] = defaultdict(list)
     for row in rows:
         if row.is_counted:
             by_student[row.submission].append(row)
-    totals = Totals()
+    totals = Totals(known=dict(known))
     for submission, own in by_student.items():
         score, remark = _total(submission.person, own, roster, scope.of(submission))
         if submission.person and score is not None:
-            totals.scores[submission.person] = score
+            _put(totals, submission.name, submission.person, score, roster)
         if remark:
             totals.remarks[remark].append(submission.name)
     return totals
+
+
+def _put(totals: Totals, name: str, person: Person, score: float | str, roster: Roster) -> None:
+    """Unless ours is as it was, and the instructor has changed it on the platform since."""
+    old, new = as_cell(number(roster.export.old_score(person))), as_cell(score)
+    known = totals.known.get(key := " ".join(person.student.identity), [])
+    if old and old not in known and new in known[-1:]:
+        title = "Changed on the platform, so left as it is there; empty its cell to take ours"
+        totals.remarks[title].append(f"{name} ({old}, and not {new})")
+        return
+    if old not in ("", new):
+        title = "In place of another score that the roster had"
+        totals.remarks[title].append(f"{name} ({old} becomes {new})")
+    totals.scores[person] = score
+    totals.known[key] = [*sorted({*known, old} - {"", new}), new]
 
 
 def _total(
@@ -66,6 +84,4 @@ def _total(
     score = round(points * maximum / (scope.max_score - waived), 2)
     if roster.maximum and score > maximum and not export.takes_more_than_maximum:
         return maximum, f"Extra credit cut to {maximum:g}, as {export.kind} takes no more"
-    if number(export.old_score(person)) not in (None, score):
-        return score, "In place of another score that the roster had"
     return score, ""

@@ -9,11 +9,12 @@ from dataclasses import dataclass
 from typing import Any
 
 from course_lib.course.saved_notebooks import Cell, new_cell
-from course_lib.grading.intake.rows import GRADED, Row
+from course_lib.grading.intake.rows import GRADED, NEEDS_REVIEW, Row
 from course_lib.grading.intake.submissions import Submission
 from course_lib.grading.marks.marking import MISSING, Marking
 from course_lib.grading.marks.scores import earned, outcome_of
 from course_lib.grading.output.templating import render
+from course_lib.grading.platforms.common import EXCUSED
 from course_lib.grading.text import as_cell
 
 _WITHOUT_A_COST = "This cost nothing, unless an answer needed it."
@@ -56,7 +57,13 @@ class Feedback:
             self.rows[row.submission].append(row)
 
     def parts(self, student: Submission) -> list[Part]:
-        return [self._part(row) for row in self.rows[student]]
+        parts = [self._part(row) for row in self.rows[student]]
+        counted = [row for row in self.rows[student] if row.is_counted and row.score != EXCUSED]
+        if len(counted) > 1 and all(row.handout and row.status != NEEDS_REVIEW for row in counted):
+            total = sum(float(row.score or 0) for row in counted)
+            most = sum(row.max_score or 0 for row in counted)
+            parts.insert(0, Part(f"Total: {as_cell(total)} of {as_cell(most)}", "", [], [], []))
+        return parts
 
     def _part(self, row: Row) -> Part:
         out_of = f" of {as_cell(row.max_score)}" if row.max_score else ""
@@ -115,7 +122,7 @@ def as_notebook(name: str, parts: Sequence[Part]) -> str:
     texts: list[tuple[str, list[tuple[str, str]]]] = [(f"# Feedback\n\n{_fenced(name)}", [])]
     for part in parts:
         facts = "\n".join([part.source, *(f"Note: {note}." for note in part.notes)])
-        texts.append((f"## `{part.heading}`\n\n{_fenced(facts)}", []))
+        texts.append((f"## `{part.heading}`" + (f"\n\n{_fenced(facts)}" if facts else ""), []))
         for entry in part.entries:
             blocks = [f"### {entry.id}" + (f": {entry.points}" if entry.points else "")]
             titled = {"Comment": entry.comment, "Check": entry.verdict, "Your answer": entry.text}

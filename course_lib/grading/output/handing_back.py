@@ -1,8 +1,6 @@
 """Feedback in the forms that a platform takes: return.zip, and Moodle's column of comments."""
 
-import html
 import io
-import re
 import zipfile
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
@@ -13,13 +11,14 @@ from course_lib.common.words import count
 from course_lib.grading.intake.roster import Roster
 from course_lib.grading.intake.rows import NEEDS_REVIEW
 from course_lib.grading.intake.submissions import Submission
-from course_lib.grading.output.feedback import Feedback, as_lines, as_notebook, as_page
+from course_lib.grading.output.feedback import Feedback, Part, as_lines, as_notebook, as_page
 from course_lib.grading.output.summary import name_lists
 from course_lib.grading.platforms import canvas, moodle
 from course_lib.grading.platforms.common import Export, Label, Person, Student
 from course_lib.grading.text import digest
 
 FILE = "return.zip"
+_DIFFERS = "it goes to a whole group, and the members' feedback differs"
 Files = dict[str, str | bytes]
 
 
@@ -37,13 +36,13 @@ def write_return(out: Path, feedback: Feedback, roster: Roster | None) -> list[s
     if platforms == {"canvas"}:
         files, left_out = _for_canvas(students, ready, feedback)
     else:
-        files, left_out = _for_moodle(ready, feedback)
+        files, left_out = _for_moodle(list(feedback.rows), ready, feedback)
     remarks = name_lists({f"Not in {FILE}, as {why}": names for why, names in left_out.items()})
     if waiting := len(students) - len(ready):
         remarks.append(f"{FILE} lacks {count(waiting, 'student')} still to review or mark.")
     if platforms == {"moodle"} and not (roster and roster.export.platform == "moodle"):
         remarks.append(
-            f"If this was group work, do not upload {FILE}: a group's id would be taken for a "
+            f"If this was group work, do not upload {FILE}: a group's id may be taken for a "
             "student's. Pass the grading worksheet as --roster."
         )
     if files:
@@ -71,6 +70,16 @@ def _suffix(label: Label) -> str:
     return Path(label.rest).suffix.lower()
 
 
+def _shared_parts(
+    members: Sequence[Submission], ready: Collection[Submission], feedback: Feedback
+) -> list[Part] | None:
+    """A file that a whole group gets may hold nothing that is one member's."""
+    if not all(member in ready for member in members):
+        return None
+    first, *others = map(feedback.parts, members)
+    return first if all(parts == first for parts in others) else None
+
+
 def _for_canvas(
     students: Sequence[Submission], ready: Collection[Submission], feedback: Feedback
 ) -> tuple[Files, Mapping[str, list[str]]]:
@@ -84,10 +93,8 @@ def _for_canvas(
         if not label:
             left_out["Canvas has no notebook or zip of theirs to attach it to"] += names
             continue
-        parts = feedback.parts(members[0])
-        # The whole group gets the one file, so it may hold nothing that is one member's.
-        if len(names) < len(members) or any(feedback.parts(m) != parts for m in members[1:]):
-            left_out["it goes to a whole group, and the members' feedback differs"] += names
+        if not (parts := _shared_parts(members, ready, feedback)):
+            left_out[_DIFFERS] += names
             continue
         name = label.student.name if members[0].groups else members[0].name
         files[canvas.return_name(label, _suffix(label))] = (
@@ -106,21 +113,39 @@ def _participant(student: Submission) -> Student | None:
 
 
 def _for_moodle(
-    ready: Sequence[Submission], feedback: Feedback
+    students: Sequence[Submission], ready: Collection[Submission], feedback: Feedback
 ) -> tuple[Files, Mapping[str, list[str]]]:
+    """Group work has a folder for the group and one for each member. Moodle ignores one kind."""
     files: Files = {}
-    unknown = []
-    for student in ready:
+    left_out: dict[str, list[str]] = defaultdict(list)
+    groups, reached = defaultdict(list), defaultdict(set)
+    for student in students:
+        own = {h.student for h in student.groups if h.student.platform == "moodle" and h.student.id}
+        for group in own:
+            groups[group].append(student)
+        for owner in filter(None, [*own, _participant(student)]):
+            reached[owner.id].add(student)
+
+    def add(owner: Student, name: str, members: Sequence[Submission]) -> None:
+        if reached[owner.id] - set(members):
+            left_out["its id is a group's and a student's, and could reach either"].append(name)
+        elif parts := _shared_parts(members, ready, feedback):
+            files[moodle.return_name(owner)] = as_page(name, parts)
+        elif any(member in ready for member in members):
+            left_out[f"on newer Moodles {_DIFFERS}"].append(name)
+
+    for student in (student for student in students if student in ready):
         if participant := _participant(student):
-            files[moodle.return_name(participant)] = as_page(student.name, feedback.parts(student))
-        else:
-            unknown.append(student.name)
-    return files, {"their participant id is not known": unknown}
+            add(participant, student.name, [student])
+        elif not student.groups:
+            left_out["their participant id is not known"].append(student.name)
+    for group, members in groups.items():
+        add(group, group.name, members)
+    return files, left_out
 
 
 def comment_digest(comment: str) -> str:
-    """The same after Moodle has stored the comment and exported it again."""
-    return digest("".join(html.unescape(re.sub("<[^>]*>", "", comment)).split()))[:12]
+    return digest(moodle.comment_words(comment))[:12]
 
 
 def comments_for(

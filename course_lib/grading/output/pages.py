@@ -8,7 +8,6 @@ from typing import Any
 
 from course_lib.common.files import write_whole
 from course_lib.grading.intake.download import Download
-from course_lib.grading.intake.handouts import Handout
 from course_lib.grading.intake.rows import GRADED, NEEDS_REVIEW, Row
 from course_lib.grading.marks.marking import Answer, Marking, Question
 from course_lib.grading.marks.scores import outcome_of, verdicts
@@ -17,6 +16,7 @@ from course_lib.grading.output.similar import Pairs
 from course_lib.grading.output.summary import counts
 from course_lib.grading.output.templating import render
 from course_lib.grading.platforms import gradescope
+from course_lib.hunts import hunts
 
 MOST_PAIRS, MOST_CODE = 50, 5000
 
@@ -44,10 +44,11 @@ def write_feedback(out: Path, feedback: Feedback, old_pages: Iterable[str]) -> N
             (out / page).unlink(missing_ok=True)
 
 
-def _lesson_summary(handout: Handout, rows: Sequence[Row]) -> dict[str, Any]:
-    statuses: dict[str, Counter[str]] = {exercise.id: Counter() for exercise in handout.exercises}
+def _lesson_summary(name: str, rows: Sequence[Row]) -> dict[str, Any]:
+    exercises = {e.id: e for row in rows if row.handout for e in row.handout.exercises}
+    statuses: dict[str, Counter[str]] = {exercise_id: Counter() for exercise_id in exercises}
     mistakes: Counter[tuple[str, str]] = Counter()
-    meanings = {(e.id, m.name): m.advice for e in handout.exercises for m in e.mistakes}
+    meanings = {(e.id, m.name): m.advice for e in exercises.values() for m in e.mistakes}
     for row in rows:
         for exercise, verdict in verdicts(row):
             statuses[exercise.id][verdict.status] += 1
@@ -57,10 +58,10 @@ def _lesson_summary(handout: Handout, rows: Sequence[Row]) -> dict[str, Any]:
                 meanings.setdefault((exercise.id, verdict.mistake), example)
     scores = [row.score for row in rows if isinstance(row.score, int | float)]
     return {
-        "name": handout.name,
+        "name": name,
         "count": len(rows),
         "mean": round(sum(scores) / len(scores), 1) if len(scores) == len(rows) else None,
-        "max_score": rows[0].max_score,
+        "max_score": round(sum(row.max_score or 0 for row in rows) / len(rows), 2),
         "statuses": statuses,
         "mistakes": [(*key, number, meanings[key]) for key, number in mistakes.most_common(10)],
     }
@@ -84,12 +85,12 @@ def write_report(
     remarks: Sequence[str],
 ) -> None:
     rows = download.rows
-    scored: dict[Handout, list[Row]] = defaultdict(list)
+    scored: dict[str, list[Row]] = defaultdict(list)
     for row in sorted(rows, key=lambda row: row.lesson):
         is_shown = row.is_counted or not download.scope.lessons
         is_graded = row.auto_score is not None and row.status == GRADED
         if row.handout and row.files and is_shown and (is_graded or row.only_needs_marking):
-            scored[row.handout].append(row)
+            scored["Bug hunts" if row.lesson in hunts() else row.lesson].append(row)
     passed_over = [
         (file.shown, why)
         for file, (fate, why) in download.fates.items()
@@ -107,7 +108,7 @@ def write_report(
         questions={(question.lesson, question.id): question for question in marking.questions},
         code=[(q, _like_answers(q)) for q in marking.questions if q.kind == "code"],
         most_code=MOST_CODE,
-        lessons=[_lesson_summary(handout, own) for handout, own in scored.items()],
+        lessons=[_lesson_summary(name, own) for name, own in scored.items()],
         passed_over=sorted(passed_over),
     )
     write_whole(out / "report.html", page)

@@ -90,7 +90,12 @@ def download_summary(download: Download, loose: Sequence[Line]) -> list[str]:
 
 def summarise(rows: Sequence[Row], account: str, remarks: Sequence[str], out: Path) -> None:
     waiting = [row for row in rows if row.status == NEEDS_REVIEW]
-    flagged = [f"  {row.student}: {row.note}" for row in waiting if row.is_doubted]
+    has_several = len({row.lesson for row in rows} - {""}) > 1
+    flagged = [
+        f"  {row.student}{f' ({row.lesson})' if has_several and row.lesson else ''}: {row.note}"
+        for row in waiting
+        if row.is_doubted
+    ]
     say(counts(rows), *flagged, *remarks, account)
     if unmarked := sum(len(row.unmarked) for row in waiting):
         say(f"{count(unmarked, 'answer')} to mark, and those students have no total until then.")

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import datetime
-from html import escape
+from html import escape, unescape
 
 from course_lib.grading.options import RosterOptions
 from course_lib.grading.platforms.common import Export, Label, Person, Student
@@ -32,15 +32,24 @@ def label_of(name: str) -> Label | None:
 
 
 def return_name(student: Student) -> str:
-    """The upload splits a folder's name at its underscores, and looks only at the id."""
+    """The upload splits a folder's name at its underscores, and looks only at the id.
+
+    For group work, older versions take that for a participant's, and newer ones for a group's.
+    """
     name = " ".join(re.findall(r"[^\W_]+", shown(student.name)))[:60] or "Participant"
     return f"{name}_{student.id}_assignsubmission_file/feedback.html"
 
 
 def as_comment(lines: Sequence[str]) -> str:
     """The column holds HTML. In ASCII, it suits the worksheet whatever its encoding is."""
-    text = "<br>".join(escape(line, quote=False).replace("\n", "<br>") for line in lines)
-    return f"<p>{text}</p>".encode("ascii", "xmlcharrefreplace").decode()
+    text = "".join(f"<p>{escape(line, quote=False)}</p>" for line in "\n".join(lines).splitlines())
+    return text.encode("ascii", "xmlcharrefreplace").decode()
+
+
+def comment_words(comment: str) -> str:
+    """The same before and after Moodle's export, which may turn the paragraphs into plain text."""
+    text, paragraphs = re.subn("</?p>", "", comment)
+    return "".join((unescape(text) if paragraphs else text).split())
 
 
 class Worksheet(Export):
