@@ -23,6 +23,7 @@ from course_lib.course.hand_questions import KINDS, HandQuestion
 from course_lib.course.saved_notebooks import (
     IGNORE_OUTPUT,
     INSTALLED_CELL,
+    id_for,
     installed_cell,
     notebook_metadata,
 )
@@ -186,12 +187,14 @@ def _notebook(path: Path, cells: Any, exercises: Mapping[str, Exercise], with_an
         if question := _question(cell):
             new_cell = v4.new_code_cell if question.kind == "plot" else v4.new_markdown_cell
             source = question.model_answer if with_answers else question.blank
+            if prompt := question.prompt:
+                seen[prompt] += 1
+                made.append(v4.new_markdown_cell(prompt, id=id_for(prompt, seen[prompt])))
             made.append(v4.new_markdown_cell(question.opening, id=f"question-{question.id}"))
             made.append(new_cell(source, id=f"answer-{question.id}"))
             continue
-        # Named by content, so that adding a cell does not rename those below it.
         seen[cell.source] += 1
-        name = hashlib.sha256(f"{seen[cell.source]} {cell.source}".encode()).hexdigest()[:8]
+        name = id_for(cell.source, seen[cell.source])
         tags = {"tags": cell.metadata["tags"]} if cell.metadata.get("tags") else {}
         new_cell = v4.new_code_cell if cell.cell_type == "code" else v4.new_markdown_cell
         made.append(new_cell(cell.source, id=name, metadata=tags))

@@ -1,5 +1,7 @@
 """Finds checks that would wrong a student, though the worked answer passes them."""
 
+import ast
+import contextlib
 import os
 import time
 from collections.abc import Iterator
@@ -25,6 +27,12 @@ def unfair_checks(assignment: Assignment) -> Iterator[str]:
     """What to tell the author."""
     every = gradings(assignment)
     for grading in every:
+        if _raises_in_a_class(assignment.template[f"answer-{grading.exercise.id}"]):
+            yield (
+                f"Warning: the handout's cell for {grading.exercise.id!r} raises as soon as it is "
+                "run, since its answer is whole methods. Put the markers inside each method, or "
+                "start the answer with the line `# BLANK: pass`."
+            )
         if in_a_copy(partial(_starts_processes, assignment, grading), _EXERCISE_SECONDS):
             yield (
                 f"Warning: {grading.exercise._defined_at}: checking {grading.exercise.id!r} starts "
@@ -55,6 +63,13 @@ def unfair_checks(assignment: Assignment) -> Iterator[str]:
         )
     else:
         yield from found
+
+
+def _raises_in_a_class(cell: str) -> bool:
+    with contextlib.suppress(SyntaxError):  # It has a magic.
+        classes = [node for node in ast.parse(cell).body if isinstance(node, ast.ClassDef)]
+        return any(isinstance(node, ast.Raise) for found in classes for node in found.body)
+    return False
 
 
 def _starts_processes(assignment: Assignment, grading: Grading) -> bool:

@@ -13,7 +13,7 @@ _INSTRUCTIONS = {
 
 @dataclass(frozen=True)
 class HandQuestion:
-    """In a notebook it is two cells, `question-ID` and `answer-ID`."""
+    """In a notebook it is its prompt, if any, and the cells `question-ID` and `answer-ID`."""
 
     id: str
     kind: Kind
@@ -29,7 +29,5 @@ class HandQuestion:
 
     @property
     def opening(self) -> str:
-        """The cell above the answer's."""
-        return (
-            f"{self.prompt}\n\n{self.label} is marked by hand. {_INSTRUCTIONS[self.kind]}".strip()
-        )
+        """The cell `question-ID`."""
+        return f"{self.label} is marked by hand. {_INSTRUCTIONS[self.kind]}"

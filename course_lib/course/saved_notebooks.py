@@ -1,5 +1,6 @@
 """A lesson as a file: the learner's copy, and the cells that earlier versions of it had."""
 
+import hashlib
 import json
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,6 +11,7 @@ RETIRED_FORMAT = 1
 Cell = dict[str, Any]
 IGNORE_OUTPUT = "nbval-ignore-output"
 INSTALLED_CELL = "is-installed"
+KERNEL = {"display_name": "Python 3", "language": "python", "name": "python3"}
 _IS_INSTALLED = """\
 # Run this first: it checks that the workbook is installed.
 from importlib.util import find_spec
@@ -31,6 +33,11 @@ def new_cell(kind: str, name: str, source: str, tags: Sequence[str] = ()) -> Cel
     return cell
 
 
+def id_for(source: str, occurrence: int = 1) -> str:
+    """A plain cell is named by its content, so that adding one does not rename those below it."""
+    return hashlib.sha256(f"{occurrence} {source}".encode()).hexdigest()[:8]
+
+
 def installed_cell() -> Cell:
     folded = {"jupyter": {"source_hidden": True}}
     return new_cell("code", INSTALLED_CELL, _IS_INSTALLED) | {"metadata": folded}
@@ -38,7 +45,7 @@ def installed_cell() -> Cell:
 
 def notebook_metadata(lesson: str) -> dict[str, Any]:
     return {
-        "kernelspec": {"display_name": "Python 3", "language": "python", "name": "python3"},
+        "kernelspec": dict(KERNEL),
         "language_info": {"name": "python"},
         "workbook": {"format": FORMAT, "lesson": lesson},
     }

@@ -36,7 +36,8 @@ class Directory:
         return found[0] if len(found) == 1 else ""
 
     def refusal(self, name: str, place: str) -> str:
-        return f"there is no student {name!r} {place}.{nearest(name, [*self.other_names, *self.groups])}"
+        advice = nearest(name, [*self.other_names, *self.groups])
+        return f"there is no student {name!r} {place}.{advice}"
 
     @cached_property
     def _by_spelling(self) -> dict[str, set[str]]:

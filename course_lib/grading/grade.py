@@ -48,10 +48,16 @@ def grade(options: Options) -> None:
         answers, shown_before = Answers(store), marking_data.load(out)
         if lines := MarksFile(out).lines:
             marks_given(lines, answers.marking(download.rows), shown_before)
+        is_forgotten = not shown_before and any(not line.work for line in lines)
         facts = [f"As before: {' '.join(reused)}"] if reused else []
         if roster:
             facts.append(summary.roster_summary(roster, download))
         facts += download.lateness.account
+        if is_forgotten:
+            facts.append(
+                f"{marking_data.FILE} is gone, so the marks in marks.csv are taken to be for the "
+                "work as it is now. Check those of anyone who has handed in again."
+            )
         summary.say(*facts)
         facts.insert(0, download.scope.account)
         data = homework.data if homework else {}

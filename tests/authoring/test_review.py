@@ -99,6 +99,17 @@ def test_a_check_with_workers_is_found_since_the_grader_allows_none(write_source
     assert "hw_checks.py, line 3: checking 'f' starts worker processes" in warning
 
 
+def test_a_blank_that_raises_in_the_body_of_a_class_is_found(write_source):
+    def warnings(blank):
+        methods = f"{blank}    def __init__(self, n):\n        self.n = n\n"
+        source = f'# %% exercise="f"\nclass f:\n    # BEGIN ANSWER\n{methods}    # END ANSWER\n'
+        checks = exercise(f"{FIXED}, run=lambda f, n: getattr(f(n), 'n', None)")
+        return list(unfair_checks(read_assignment(write_source(source, checks))))
+
+    assert "raises as soon as it is run" in warnings("")[0]
+    assert not warnings("    # BLANK: pass\n")
+
+
 def test_what_only_a_whole_run_of_the_notebook_shows_is_found(write_source):
     fills = cell("SEEN = []\ndef fill():\n    SEEN.append(1)\nfill()")
     source = fills + answer("return n + len(SEEN)") + cell("print(tpyo)")

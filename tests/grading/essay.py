@@ -58,10 +58,11 @@ class Essay:
 
     def notebook(self, answer=RIGHT, text="To stack them.", drawn=None):
         given = self.assignment.prose
-        between, last = (name for name in given if "-" not in name)
+        prompt, between, last = (name for name in given if "-" not in name)
         outputs = [{"output_type": "display_data", "data": drawn or picture()}]
         cells = {
             "answer-longest": code(answer),
+            prompt: markdown(given[prompt]),
             "question-why-pad": markdown(given["question-why-pad"]),
             "answer-why-pad": markdown(text or given["answer-why-pad"]),
             between: markdown(given[between]),

@@ -112,6 +112,22 @@ def test_canvas_says_only_whether_it_is_late(course, more, late_score):
     assert course.scores == {"Doe": "7", "Roe": late_score} and "gives no times" in course.said
 
 
+def test_a_time_that_was_looked_up_is_only_for_work_that_has_none(course):
+    more = DUE + "penalty = 100\n[deadline.handed_in]\nDoe = 2027-03-04 12:00:00"
+    files = {"doe_1_100_a.ipynb": scoring(1, "00"), "doe_1_101_b.ipynb": scoring(5)}
+    course.run(files, roster=canvas_export({1: "Doe"}), homework=homework("00", "06", more=more))
+    assert course.scores == {"Doe": "1 5"} and "is not used for Doe" in course.said
+    write(course.root, {"Doe.ipynb": scoring(7)})
+    assert course.run(path="Doe.ipynb").scores == {"Doe": "1 0"} and "not used" not in course.said
+
+
+def test_a_group_that_has_yet_to_hand_in_can_have_an_extension(course):
+    own = rules('penalty = 100\n[deadline.extensions]\n"Red Team" = 2027-03-09 12:00:00')
+    roster, groups = canvas_export({1: "Doe", 2: "Roe"}), b"group,student\nRed Team,2"
+    course.run({"doe_1_100_hw.ipynb": scoring(7)}, roster=roster, groups=groups, homework=own)
+    assert course.scores["Doe"] == "7"
+
+
 def test_a_files_own_time_is_never_used(course):
     assert course.run({"a.ipynb": scoring(7)}, homework=rules("penalty = 1")).scores == {
         "a": REVIEW
@@ -145,6 +161,18 @@ def test_a_module_that_came_late_makes_the_work_late(course):
         "HW_ana_attempt_2027-03-02-10-00-00_helpers.py": b"",
     }
     assert course.run(files, homework=rules("penalty = 100")).scores == {"ana": "0"}
+
+
+def test_a_module_that_is_sent_alone_corrects_the_attempt_before_it(real_course):
+    work = scoring(1, "00")
+    cell = next(cell for cell in work["cells"] if cell["id"] == "answer-count-batches")
+    cell["source"] = "from helpers import count_batches"
+    files = {
+        "HW_ana_attempt_2027-03-01-10-00-00_hw.ipynb": work,
+        "HW_ana_attempt_2027-03-01-10-00-00_helpers.py": b"def count_batches(n, size): return 0",
+        "HW_ana_attempt_2027-03-01-11-00-00_helpers.py": b"def count_batches(n, k): return -(-n // k)",
+    }
+    assert real_course.run(files).scores == {"ana": "1"}
 
 
 def test_the_penalty_is_taken_after_the_marks(essay):

@@ -1,6 +1,7 @@
 """A homework in which each student draws their own bug hunts."""
 
 import json
+import zipfile
 
 import pytest
 
@@ -89,6 +90,18 @@ def test_a_mistyped_draw_beside_the_right_one_does_no_harm(course, draw):
     ]
     files = hand_in("doe_1_1", [*drawn(draw, "u1"), *spare])
     assert spare and course.run(files, roster=ROSTER, homework=HOMEWORK).uploaded == {"Doe": "1"}
+
+
+def test_the_members_of_a_group_may_each_draw_their_own(course, draw):
+    files = hand_in("red_1_1", [*drawn(draw, "u1"), *drawn(draw, "u2")])
+    course.run(files, roster=ROSTER, groups=b"group,student\nRed,1\nRed,2", homework=HOMEWORK)
+    assert course.uploaded == {"Doe": "1", "Roe": "1"}
+
+
+def test_feedback_on_canvas_goes_with_the_lesson_and_not_with_a_hunt(course, draw):
+    course.run(hand_in("doe_1_1", drawn(draw, "u1")), roster=ROSTER, homework=HOMEWORK)
+    with zipfile.ZipFile(course.out / "return.zip") as archive:
+        assert archive.namelist() == ["doe_1_100_feedback.ipynb"]
 
 
 def test_one_hunt_can_be_regraded(course, draw):

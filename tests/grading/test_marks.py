@@ -7,7 +7,7 @@ import pytest
 
 from course_lib.grading.marks import marking
 from course_lib.grading.marks.marks_file import MarkLine, MarksFile
-from tests.grading.essay import RIGHT, WRONG, markdown, picture
+from tests.grading.essay import RIGHT, SOURCE, WRONG, markdown, picture
 from tests.grading.helpers import canvas_export, code, scoring, table, write
 
 ROSTER = canvas_export({1: "Doe, Jane", 2: "Roe, Sam"}, "9.00")
@@ -100,6 +100,54 @@ def test_a_mark_for_work_that_has_changed_is_flagged(essay, is_read_first, chang
     assert essay.run().scores == {"a": "8"}
 
 
+def test_rewording_the_assignment_leaves_the_marks_alone(essay):
+    course = essay.run({"a.ipynb": essay.notebook()})
+    essay.mark_all("a").run()
+    reworded = SOURCE.replace("Why do we pad?", "Why pad?").replace("Now plot", "Plot")
+    write(course.root, {"essay.py": reworded.encode()})
+    assert essay.run().scores == {"a": "9"}
+
+
+def test_what_cannot_be_shown_is_named_and_is_part_of_the_work(essay):
+    def run(svg, pdf):
+        work = essay.notebook(text="See the PDF.", drawn={"image/svg+xml": svg})
+        return essay.run({DOE: work, "doejane_1_101_essay.pdf": pdf})
+
+    course = run("<svg/>", b"%PDF")
+    assert "not shown: doejane_1_101_essay.pdf" in answer(course, "doejane", "why-pad").remark
+    assert essay.mark_all("doejane").run().scores == {"doejane": "9"}
+    assert re.findall(r"([\w-]+) or its", run("<svg></svg>", b"%PDF").note("doejane")) == [
+        "histogram"
+    ]
+    assert "why-pad or its points changed" in run("<svg/>", b"%PDF 2").note("doejane")
+
+
+def test_another_spelling_of_a_name_does_not_renew_an_old_mark(essay):
+    essay.run({DOE: essay.notebook()}, roster=ROSTER)
+    essay.mark_all("u1").run({DOE: essay.notebook(text="New.")}, roster=ROSTER)
+    assert "why-pad or its" in essay.mark_all("Doe, Jane").run(roster=ROSTER).note("Doe, Jane")
+
+
+def test_it_is_said_when_the_marked_work_is_forgotten(essay):
+    course = essay.run({"a.ipynb": essay.notebook()})
+    assert "is gone" not in essay.mark_all("a").run().said
+    (course.out / marking.FILE).unlink()
+    assert "marking.json is gone" in essay.run().said
+
+
+def test_a_forgotten_roster_is_named_as_the_cause(course):
+    course.run({DOE: scoring(1, "00")}, roster=ROSTER)
+    write(course.out, {"marks.csv": b"student,exercise,points\nu1,count-batches,1"})
+    assert "the same --roster" in course.refusal()
+
+
+def test_a_mark_for_a_lesson_that_was_not_handed_in_is_flagged(course):
+    files = {f"{name}/00.ipynb": scoring(1, "00") for name in "abc"}
+    course.run(files | {"a/06.ipynb": scoring(1)})
+    write(course.out, {"marks.csv": b"student,exercise,points\nb,masked-mean,1"})
+    assert "no notebook of it" in course.run().note("b")
+
+
 def test_other_points_flag_a_mark_and_a_new_mark_settles_it(essay):
     essay.run({"a.ipynb": essay.notebook()})
     essay.mark_all("a").run()
@@ -129,6 +177,14 @@ def test_a_groups_mark_is_each_members_unless_they_have_their_own(essay):
     essay.run(files, roster=ROSTER, groups=groups)
     essay.mark_all("Red!", more=[("Sam Roe", "why-pad", 1)])
     assert essay.run(roster=ROSTER, groups=groups).uploaded == {"Doe, Jane": "9", "Roe, Sam": "6"}
+
+
+def test_a_comment_for_one_member_leaves_them_the_groups_points(essay):
+    own = {"roster": ROSTER, "groups": b"group,student\nRed,1\nRed,2"}
+    essay.run({"red_1_100_hw.ipynb": essay.notebook()}, **own)
+    course = essay.mark_all("Red", more=[("u2", "why-pad", "", "Speak up.")]).run(**own)
+    assert course.uploaded == {"Doe, Jane": "9", "Roe, Sam": "9"}
+    assert "Speak up." in page(course, "Roe, Sam") and "Speak" not in page(course, "Doe, Jane")
 
 
 def test_a_mark_for_work_that_came_some_other_way(essay):
@@ -190,15 +246,17 @@ def without_ids(cells):
         (lambda c: c, "Mine.", ""),
         (without_ids, "Mine.", ""),
         (
-            lambda c: [*c[:3], markdown("More."), code("# Still"), *c[3:]],
+            lambda c: [*c[:4], markdown("More."), code("# Still"), *c[4:]],
             "Mine.\n\nMore.\n\n# Still",
             "",
         ),
-        (lambda c: [c[0], markdown(c[1]["source"] + "\nInline."), *c[3:]], "Inline.", ""),
-        (lambda c: [*c[:2], markdown("*Your answer goes here.*\nBelow."), *c[3:]], "Below.", ""),
-        (lambda c: [*c[:2], *c[3:], markdown("At the end.")], "At the end.", "elsewhere"),
-        (lambda c: [c[0], markdown("Alone."), *c[3:]], "Alone.", "cells are gone"),
-        (lambda c: [*c[:2], *c[3:]], "", "Nothing was written"),
+        (lambda c: [*c[:2], markdown(c[2]["source"] + "\nInline."), *c[4:]], "Inline.", ""),
+        (lambda c: [c[0], c[1] | {"source": "Why do we pad?\nUp."}, c[2], *c[4:]], "Up.", ""),
+        (lambda c: [*c[:3], markdown("*Your answer goes here.*\nBelow."), *c[4:]], "Below.", ""),
+        (lambda c: [*c[:3], *c[4:], markdown("At the end.")], "At the end.", "elsewhere"),
+        (lambda c: [*c[:3], *c[4:-1], markdown("By the plot.")], "By the plot.", "elsewhere"),
+        (lambda c: [c[0], markdown("Alone."), *c[4:]], "Alone.", "cells are gone"),
+        (lambda c: [*c[:3], *c[4:]], "", "Nothing was written"),
     ],
 )
 def test_a_written_answer_is_found_where_it_was_put(essay, edit, text, remark):
@@ -228,6 +286,14 @@ def test_attempts_that_differ_only_in_their_words_are_two(essay):
     files = {f"a/{n}.ipynb": essay.notebook(text=n) for n in ("hw", "hw final")}
     course = essay.run(files | {"b/hw.ipynb": essay.notebook()})
     assert "has other written answers" in course.note("a")
+
+
+def test_an_essay_that_only_an_earlier_attempt_has_is_not_lost(essay):
+    files = {
+        "doe_1_100_hw.ipynb": essay.notebook(),
+        "doe_1_101_hw-1.ipynb": essay.notebook(text=""),
+    }
+    assert "has other written answers" in essay.run(files).note("doe")
 
 
 def test_the_pages_show_the_code_that_was_graded(course):

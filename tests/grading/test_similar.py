@@ -193,6 +193,11 @@ def test_a_large_cluster_names_everyone_in_few_rows():
     assert {name for pair in listed for name in pair} == set(texts)
 
 
+def test_nobody_is_made_the_centre_of_equal_copies():
+    listed = pairs(task({f"s{n}": LONG for n in range(6)} | others(40), given=""))
+    assert set(listed) == {(f"s{n}", f"s{n + 1}") for n in range(5)}
+
+
 def test_a_group_is_one_writer():
     assert not pairs(task({"g/ann": LONG, "g/bo": LONG, "g/cy": renamed(LONG)}))
     matches = find_matches([task({"g/ann": LONG, "g/bo": LONG, "zed": LONG})])

@@ -112,6 +112,9 @@ class _RowBuilder:
         latest, earlier = choice.latest, [file for file in attempts if file != choice.latest]
         row = Row(self._submission, lesson, latest.shown, ceiling=lesson.best_score)
         row.files = [latest, *earlier, *self._modules_used_by(latest)]
+        row.documents = [
+            f for f in self._files if f.is_document and f.own_path[-1] not in self._handed_out
+        ]
         row.is_counted = lesson in self._scope.lessons
         if not latest.result:
             row.task = self._task(lesson, latest)
@@ -147,9 +150,8 @@ class _RowBuilder:
         return self._lateness.timing(self._submission, [notebook, *self._modules_used_by(notebook)])
 
     def _attempt(self, lesson: Handout, file: File) -> Attempt:
-        return Attempt(
-            self._task(lesson, file), self._timing(file), self._catalogue.of(file).written
-        )
+        written = self._catalogue.of(file).written[lesson]
+        return Attempt(self._task(lesson, file), self._timing(file), written)
 
     def _modules(self, notebook: File) -> dict[str, File]:
         modules = modules_for(notebook, self._submission).items()

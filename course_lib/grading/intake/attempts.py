@@ -1,5 +1,6 @@
 """Which of a student's notebooks for one lesson counts, and which could be meant in its place."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
@@ -86,7 +87,8 @@ def _among(
     for file in (file for file in files if file != latest):
         other, is_namesake = catalogue.of(file), _name(file) == _name(latest)
         is_earlier = _is_later(latest, file) and not hand_in.may_be_several
-        if other.written != own.written and not is_earlier:
+        written, written_there = own.written.get(lesson, {}), other.written.get(lesson, {})
+        if written_there.keys() - written.keys() or (written_there != written and not is_earlier):
             choice.doubt = (
                 f"{file.shown} may be the one that is meant, and has other written answers"
             )
@@ -124,13 +126,16 @@ def _is_later(file: File, other: File) -> bool:
 def modules_for(notebook: File, submission: Submission) -> dict[str, File]:
     """The student's own .py files, by the path under which the notebook finds each."""
     folder = notebook.own_path[:-1]
+    # A module that is sent later, with no notebook, corrects the attempt before it.
+    attempts = [file.attempt for file in submission.files if file.is_notebook]
+    next_attempt = min((a for a in attempts if a > notebook.attempt), default=math.inf)
 
     def is_beside(module: File) -> bool:
         return module.own_path[: len(folder)] == folder
 
     def rank(module: File) -> tuple[object, ...]:
-        is_same_attempt = module.attempt == notebook.attempt
-        return is_beside(module), module.round, is_same_attempt, module.attempt, module.upload
+        belongs = notebook.attempt <= module.attempt < next_attempt
+        return is_beside(module), module.round, belongs, module.attempt, module.upload
 
     modules = [file for file in submission.files if file.kind == "module"]
     placed: dict[str, File] = {}

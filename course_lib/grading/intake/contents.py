@@ -25,7 +25,8 @@ class Contents:
     imports: frozenset[str] = frozenset()  # words that may name a module of the student's
     problem: str = ""  # why it is no lesson
     code: str = ""  # a digest
-    written: str = ""  # a digest of the answers that are marked by hand
+    # For each lesson, a digest of each answer that is marked by hand and is not blank.
+    written: dict[Handout, dict[str, str]] = field(default_factory=dict)
     drawn_for: str = ""  # the id with which a hunt says that it was drawn
     is_for_drawing: bool = False  # It is the handout's notebook that draws hunts, and no more.
 
@@ -63,12 +64,7 @@ def checks_files(notebook: Notebook) -> list[str]:
 def _read(stamp: str, store: Store, handouts: Sequence[Handout]) -> Contents:
     notebook = store.notebook(stamp)
     lessons, problem = recognise(notebook, handouts)
-    written = {
-        lesson: [(a.text, a.pictures) for a in written_answers(store.page(stamp), lesson).values()]
-        for lesson in lessons
-        if lesson.questions
-    }
-    has_written = {lesson for lesson, answers in written.items() if any(map(any, answers))}
+    written = {lesson: _written(stamp, store, lesson) for lesson in lessons}
     found = [s for s in all_statements(notebook) if not s.is_for_reader]
     own = [s for s in found if not any(lesson.is_given(s) for lesson in lessons)]
     names = {exercise.name for handout in handouts for exercise in handout.exercises}
@@ -77,14 +73,19 @@ def _read(stamp: str, store: Store, handouts: Sequence[Handout]) -> Contents:
         return Contents(is_for_drawing=True)
     loading = [s.source for s in own if re.search(r"import|\.py\b|'run'", s.source)]
     return Contents(
-        {h: h in has_written or not all(map(h.is_given, found)) for h in lessons},
+        {h: bool(written[h]) or not all(map(h.is_given, found)) for h in lessons},
         answers,
         frozenset(re.findall(r"\w+", " ".join(loading))[:500]),
         problem,
         digest([[cell.source for cell in notebook.cells], notebook.python]),
-        digest(list(written.values())),
+        written,
         drawn_for("\n".join(cell.source for cell in notebook.cells)),
     )
+
+
+def _written(stamp: str, store: Store, lesson: Handout) -> dict[str, str]:
+    answers = written_answers(store.page(stamp), lesson) if lesson.questions else {}
+    return {name: digest(answer.content) for name, answer in answers.items() if answer.content}
 
 
 def recognise(notebook: Notebook, handouts: Sequence[Handout]) -> tuple[list[Handout], str]:

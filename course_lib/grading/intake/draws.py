@@ -83,6 +83,7 @@ def _ids_on_roster(submissions: Sequence[Submission]) -> dict[Submission, set[st
 
 
 def _claimed_ids(submission: Submission, catalogue: Catalogue, known: set[str]) -> list[str]:
-    """A draw for a mistyped id does no harm, beside one for the right id."""
-    ids = sorted({catalogue.of(file).drawn_for for file in submission.files} - {""})
-    return [student_id for student_id in ids if student_id in known] or ids
+    """Beside a draw for their own id, one for a mistyped id or a partner's does no harm."""
+    ids = {catalogue.of(file).drawn_for for file in submission.files} - {""}
+    own = set(map(plain_id, submission.person.logins if submission.person else ()))
+    return sorted(ids & own or ids & known or ids)

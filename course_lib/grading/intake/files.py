@@ -23,6 +23,7 @@ _LITTER = re.compile(
     r"|site-packages|venv|node_modules|course_lib",
     re.IGNORECASE,
 )
+_DOCUMENT = re.compile(r"\.(pdf|docx?|odt|rtf|pages|txt|md|png|jpe?g|svg|heic)$", re.IGNORECASE)
 Parts = tuple[str, ...]
 
 
@@ -52,6 +53,10 @@ class File:
     def is_notebook(self) -> bool:
         """Or it may have been meant as one."""
         return self.kind in ("notebook", "unreadable")
+
+    @property
+    def is_document(self) -> bool:
+        return self.kind == "other" and bool(_DOCUMENT.search(self.parts[-1]))
 
     @property
     def could_be_work(self) -> bool:

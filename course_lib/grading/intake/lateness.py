@@ -33,6 +33,7 @@ class Lateness:
         self._unknown_names: list[str] = []
         self._extensions = self._by_student("extensions", deadline.extensions) if deadline else {}
         self._told = self._by_student("handed_in", deadline.handed_in) if deadline else {}
+        self._told_in_vain = set(self._told)
         self.worksheet_times, self._unpaired = paired(submissions, before)
         self._platform_has_due = any(s.person and s.person.is_late for s in submissions)
 
@@ -59,20 +60,27 @@ class Lateness:
         if not self._deadline or not self._deadline.due:
             return Timing(note="handed in late" if is_marked_late else "")
         due = self._extensions.get(submission.name, self._deadline.due)
-        times = [self._time_of(submission, file) for file in files]
-        causes = [self._unpaired.get((submission, file)) for file in files]
-        if any(causes) and submission.name not in self._told:
-            return self._in_doubt(next(filter(None, causes)), f"or {_TELL}")
+        is_canvas = all(submission.hand_in_of(f).student.platform == "canvas" for f in files)
+        if is_canvas and not is_marked_late:
+            return Timing(is_late=False)
+        times = [self._time_of(submission, file) or self._looked_up(submission) for file in files]
         if all(times):
             return self._timed(submission, max(filter(None, times)), due)
-        if all(submission.hand_in_of(file).student.platform == "canvas" for file in files):
-            return self._by_canvas(submission) if is_marked_late else Timing(is_late=False)
+        if causes := [*filter(None, (self._unpaired.get((submission, file)) for file in files))]:
+            return self._in_doubt(causes[0], f"or {_TELL}")
+        if is_canvas:
+            return self._by_canvas(submission)
         return self._in_doubt("neither the download nor the roster says when it was handed in")
+
+    def _looked_up(self, submission: Submission) -> datetime | None:
+        """Only for work with no time: the student's other work may have come in time."""
+        self._told_in_vain.discard(submission.name)
+        return self._told.get(submission.name)
 
     def _time_of(self, submission: Submission, file: File) -> datetime | None:
         """Never a file's own time, which a copy or a student can set."""
-        if told := self._told.get(submission.name):
-            return told
+        if (submission, file) in self._unpaired:
+            return None
         if submission.person and submission.hand_in_of(file).student.platform == "moodle":
             return submission.person.handed_in_at
         try:
@@ -87,10 +95,11 @@ class Lateness:
             return Timing(False, note="handed in within the extension" if is_extended else "")
         end = "the extension" if is_extended else "the deadline"
         note = f"handed in at {time:%Y-%m-%d %H:%M}, {_duration(time - due)} after {end}"
-        person, is_told = submission.person, is_extended or submission.name in self._told
-        if person and person.handed_in_at and not is_told:
+        person = submission.person
+        if person and person.handed_in_at and not is_extended:
             has_longer = person.is_extended or (person.due or due) > due
-            if has_longer or (self._platform_has_due and not person.is_late):
+            is_in_time_there = self._platform_has_due and not person.is_late
+            if has_longer or (is_in_time_there and time == person.handed_in_at):
                 advice = "put their own due time under [deadline.extensions], or type the score"
                 return self._in_doubt(f"{note}, but Moodle gives them longer", advice)
         return self._late(note, time - due)
@@ -139,6 +148,11 @@ class Lateness:
             told.append(
                 f'attempt = "{self.rule}" can choose only among the files in the download, which '
                 "has no earlier attempts."
+            )
+        if self._told_in_vain:
+            told.append(
+                f"[deadline.handed_in] is not used for {listed(sorted(self._told_in_vain))}, as no "
+                "work of theirs lacks a time. To waive a penalty, give an extension."
             )
         if self._unknown_names:
             told.append(f"[deadline] names {listed(self._unknown_names)}, who handed nothing in.")

@@ -5,6 +5,7 @@ import contextlib
 from typing import Any, NamedTuple
 
 from course_lib.grading.intake.notebooks import cell_source, stored_cells
+from course_lib.grading.text import digest
 
 MAX_PICTURE = 10 * 2**20
 _SIGNATURES = {b"\x89PNG\r\n\x1a\n": "png", b"\xff\xd8\xff": "jpeg"}
@@ -15,7 +16,7 @@ class PageCell(NamedTuple):
     is_code: bool
     source: str
     pictures: list[str]  # in base64
-    unshown: int  # pictures that are markup, such as SVG, or are damaged or too large
+    unshown: list[str]  # digests of pictures that are markup, such as SVG, damaged or too large
 
 
 def read_page(data: bytes) -> list[PageCell]:
@@ -33,11 +34,14 @@ def _page_cell(cell: dict[str, Any]) -> PageCell:
         source = cell_source(cell)
         bundles += [output.get("data", {}) for output in cell.get("outputs") or ()]
         bundles += (cell.get("attachments") or {}).values()
-    found = [_picture(bundle) for bundle in bundles if _is_picture(bundle)]
+    pictures, unshown = [], []
+    for bundle in filter(_is_picture, bundles):
+        if picture := _picture(bundle):
+            pictures.append(picture)
+        else:
+            unshown.append(digest(bundle))
     is_code = cell.get("cell_type") == "code"
-    return PageCell(
-        str(cell.get("id", "")), is_code, source, [*filter(None, found)], found.count("")
-    )
+    return PageCell(str(cell.get("id", "")), is_code, source, pictures, unshown)
 
 
 def _is_picture(bundle: Any) -> bool:

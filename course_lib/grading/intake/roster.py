@@ -59,6 +59,10 @@ class Roster:
             )
         self._named_groups = read_groups(options, self._listed_as)
 
+    def groups_of(self, person: Person) -> list[str]:
+        named = [group for group, members in self._named_groups.items() if person in members]
+        return named or (list(person.groups) if self.export.has_groups else [])
+
     def named(self, name: str) -> list[Person]:
         """Those whose name, login or both it is, with or without words like "hw6" around it."""
         if name not in self._named:

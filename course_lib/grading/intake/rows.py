@@ -1,7 +1,7 @@
 """A row of the gradebook, which each stage of grading adds to."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -30,7 +30,7 @@ class Task:
 class Attempt(NamedTuple):
     task: Task
     timing: Timing
-    written: str  # a digest of its answers that are marked by hand
+    written: Mapping[str, str]  # a digest of each answer that is marked by hand
 
 
 class HandMark(NamedTuple):
@@ -44,6 +44,7 @@ class Row:
     handout: Handout | None = None
     file: str = ""
     files: Sequence[File] = ()  # all that it rests on, the graded one first
+    documents: Sequence[File] = ()  # handed in beside it, and may hold an answer to a question
     is_counted: bool = True
     ceiling: float = math.inf  # the most that the instructor may type
     notes: list[str] = field(default_factory=list)

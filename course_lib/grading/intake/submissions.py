@@ -18,6 +18,7 @@ class Submission:
     person: Person | None = None
     hand_ins: list[HandIn] = field(default_factory=list)
     groups: list[HandIn] = field(default_factory=list)  # those of the hand-ins that are a group's
+    group_names: list[str] = field(default_factory=list)  # as the roster has them
     doubt: str = ""  # about whose it is
     may_own: list[HandIn] = field(default_factory=list)  # hand-ins whose owner is not known
 
@@ -37,8 +38,7 @@ class Submission:
 
 
 def submissions_from(hand_ins: Sequence[HandIn], roster: Roster | None) -> list[Submission]:
-    people = roster.export.people if roster else ()
-    listed = {person: Submission(shown(person.student.name), person) for person in people}
+    listed = _listed(roster) if roster else {}
     others: dict[Student, Submission] = {}
     for hand_in in hand_ins:
         student = hand_in.student
@@ -60,6 +60,13 @@ def submissions_from(hand_ins: Sequence[HandIn], roster: Roster | None) -> list[
     return sorted(submissions, key=lambda submission: (submission.name.casefold(), submission.name))
 
 
+def _listed(roster: Roster) -> dict[Person, Submission]:
+    return {
+        person: Submission(shown(person.student.name), person, group_names=roster.groups_of(person))
+        for person in roster.export.people
+    }
+
+
 def directory_of(submissions: Sequence[Submission]) -> Directory:
     directory = Directory()
     for submission in submissions:
@@ -67,8 +74,9 @@ def directory_of(submissions: Sequence[Submission]) -> Directory:
         for student in submission.students(None):
             names += [student.name, student.id, f"{student.name} ({student.id})"]
         directory.other_names[submission.name] = sorted(set(map(shown, names)) - {""})
-        for group in submission.groups:
-            directory.groups.setdefault(shown(group.student.name), []).append(submission.name)
+        handed_in_as = [group.student.name for group in submission.groups]
+        for group in dict.fromkeys(submission.group_names or handed_in_as):
+            directory.groups.setdefault(shown(group), []).append(submission.name)
     return directory
 
 

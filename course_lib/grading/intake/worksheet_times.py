@@ -12,7 +12,8 @@ def paired(
     submissions: Sequence[Submission], before: Mapping[str, Mapping[str, str]]
 ) -> tuple[Times, dict[tuple[Submission, File], str]]:
     """Returns the times to remember, and why a file's time cannot be trusted."""
-    times, doubts = {name: dict(own) for name, own in before.items()}, {}
+    times = {name: dict(own) for name, own in before.items()}
+    doubts: dict[tuple[Submission, File], str] = {}
     for submission in submissions:
         if not (person := submission.person) or not person.handed_in_at:
             continue

@@ -10,6 +10,7 @@ from course_lib.course.homework import Item
 from course_lib.course.lesson_files import SOLUTIONS, code_cells, number_of, outlines
 from course_lib.course.statements import ANY_NAME, needed_for
 from course_lib.grading.intake.contents import all_statements
+from course_lib.grading.intake.files import File
 from course_lib.grading.intake.handouts import Handout
 from course_lib.grading.intake.pages import picture_kind
 from course_lib.grading.intake.rows import Row, Task
@@ -19,7 +20,7 @@ from course_lib.grading.intake.written import Written, written_answers
 from course_lib.grading.marks.marking import MISSING, UNMARKED, Answer, Marking, Question
 from course_lib.grading.marks.scores import outcome_of
 from course_lib.grading.similar.code import normal_form
-from course_lib.grading.text import digest
+from course_lib.grading.text import digest, listed
 
 
 @dataclass
@@ -46,7 +47,9 @@ class Answers:
         verdicts = outcome_of(row).verdicts
         for item in row.handout.items if row.handout else ():
             found = self._work(row.task)[item.id] if row.task else _not_there(row)
-            work = "w" + digest([found.text, found.pictures, float(item.points)])[:10]
+            if isinstance(item, HandQuestion):
+                found = _with_documents(found, row.documents)
+            work = "w" + digest([found.content, float(item.points)])[:10]
             answer = Answer(row.student, work, found.text, list(found.pictures), found.remark)
             if (verdict := verdicts.get(item.id)) is not None:
                 answer.status, answer.verdict = verdict.status, verdict.message
@@ -75,10 +78,18 @@ class Answers:
 
     def _likeness(self, item: Item, found: Written) -> str:
         if isinstance(item, HandQuestion) and item.kind == "written":
-            return digest([found.text.split(), found.pictures, found.remark])
+            return digest([found.text.split(), found.pictures, found.unshown, found.remark])
         if found.text not in self._forms:
             self._forms[found.text] = normal_form(found.text)
-        return digest([self._forms[found.text], found.pictures, found.remark])
+        return digest([self._forms[found.text], found.pictures, found.unshown, found.remark])
+
+
+def _with_documents(found: Written, documents: Sequence[File]) -> Written:
+    if not documents:
+        return found
+    remark = f"Also handed in, and not shown: {listed([file.shown for file in documents])}."
+    unshown = [*found.unshown, *sorted({file.stamp for file in documents})]
+    return found._replace(remark=f"{found.remark} {remark}".strip(), unshown=unshown)
 
 
 def _not_there(row: Row) -> Written:
@@ -116,7 +127,6 @@ def _modules(code: Sequence[str], modules: Mapping[str, str], store: Store) -> l
 def _question(handout: Handout, item: Item) -> Question:
     prompt = handout.assignment.prompts.get(item.id, "")
     if isinstance(item, HandQuestion):
-        prompt = item.prompt or prompt
         return Question(handout.name, item.id, item.kind, item.points, prompt, item.model_answer)
     worked = handout.assignment.worked
     if not worked and any(lesson.file == f"{handout.name}.ipynb" for lesson in outlines()):

@@ -18,9 +18,10 @@ def apply(rows: Sequence[Row], marking: Marking, given: Given) -> None:
     }
     for row in rows:
         row.private_doubts += [
-            f"{line.where} marks {line.exercise}, but they have no notebook of it; type the score"
+            f"{line.where} marks {line.exercise}, but they have no notebook of it; type the "
+            "score, or take the line out"
             for student, line in given.homeless
-            if student == row.student and not row.handout
+            if student == row.student
         ]
         if not row.handout:
             continue

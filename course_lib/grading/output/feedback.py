@@ -6,9 +6,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from course_lib.course.saved_notebooks import Cell, new_cell
+from course_lib.course.saved_notebooks import KERNEL, Cell, new_cell
 from course_lib.grading.intake.rows import GRADED, NEEDS_REVIEW, Row
 from course_lib.grading.intake.submissions import Submission
 from course_lib.grading.marks.marking import MISSING, Marking
@@ -132,7 +131,8 @@ def as_notebook(name: str, parts: Sequence[Part]) -> str:
             mishaps = _fenced("\n".join(part.mishaps))
             texts.append((f"### Code that did not run\n\n{_WITHOUT_A_COST}\n\n{mishaps}", []))
     cells = [_cell(number, *text) for number, text in enumerate(texts)]
-    notebook: dict[str, Any] = {"cells": cells, "metadata": {}, "nbformat": 4, "nbformat_minor": 5}
+    metadata = {"kernelspec": KERNEL}  # Without one, JupyterLab asks which kernel to use.
+    notebook = {"cells": cells, "metadata": metadata, "nbformat": 4, "nbformat_minor": 5}
     return json.dumps(notebook, indent=1)
 
 

@@ -9,13 +9,14 @@ from pathlib import Path
 from course_lib.common.files import write_whole
 from course_lib.common.words import count
 from course_lib.grading.intake.roster import Roster
-from course_lib.grading.intake.rows import NEEDS_REVIEW
+from course_lib.grading.intake.rows import NEEDS_REVIEW, Row
 from course_lib.grading.intake.submissions import Submission
 from course_lib.grading.output.feedback import Feedback, Part, as_lines, as_notebook, as_page
 from course_lib.grading.output.summary import name_lists
 from course_lib.grading.platforms import canvas, moodle
 from course_lib.grading.platforms.common import Export, Label, Person, Student
 from course_lib.grading.text import digest
+from course_lib.hunts import hunts
 
 FILE = "return.zip"
 _DIFFERS = "it goes to a whole group, and the members' feedback differs"
@@ -59,11 +60,17 @@ def _zipped(files: Files) -> bytes:
     return data.getvalue()
 
 
-def _attachment(student: Submission) -> Label | None:
+def _attachment(student: Submission, rows: Sequence[Row]) -> Label | None:
     """Canvas shows feedback under the name of the student's file, so it must be of that kind."""
-    found = (canvas.label_of(file.parts[file.depth]) for file in student.files)
-    usable = [label for label in found if label and _suffix(label) in (".ipynb", ".zip")]
-    return max(usable, key=lambda label: (_suffix(label) == ".ipynb", label.upload), default=None)
+    # The members of a group share these, and may each have a hunt of their own.
+    lessons = {row.files[0] for row in rows if row.files and row.lesson not in hunts()}
+    ranks = {
+        label: (_suffix(label) == ".ipynb", file in lessons, label.upload)
+        for file in student.files
+        if (label := canvas.label_of(file.parts[file.depth]))
+        and _suffix(label) in (".ipynb", ".zip")
+    }
+    return max(ranks, key=ranks.__getitem__, default=None)
 
 
 def _suffix(label: Label) -> str:
@@ -87,7 +94,7 @@ def _for_canvas(
     left_out: dict[str, list[str]] = defaultdict(list)
     sharing = defaultdict(list)
     for student in students:
-        sharing[_attachment(student)].append(student)
+        sharing[_attachment(student, feedback.rows[student])].append(student)
     for label, members in sharing.items():
         names = [member.name for member in members if member in ready]
         if not label:

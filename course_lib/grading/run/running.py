@@ -43,6 +43,7 @@ def nbval_session(timeout: float) -> pytest.Session:
     config.parse(
         [
             *options,
+            "--capture=no",  # or it would take over standard input, and leave files open
             "--disable-plugin-autoload",
             "-c",
             os.devnull,

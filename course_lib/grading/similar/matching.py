@@ -103,8 +103,10 @@ def _links_to_list(
 ) -> list[Pair]:
     """Of a large cluster, only the strongest links that hold it together."""
     # The worked answer's links come first, since it explains any two who both match it.
-    order = np.lexsort((-strengths[is_link], ~with_worked[is_link]))
-    firsts, seconds = np.argwhere(is_link)[order].T.tolist()
+    # Of equal links, those between neighbours, or the first name would seem to be the source.
+    links = np.argwhere(is_link)
+    order = np.lexsort((links[:, 1] - links[:, 0], -strengths[is_link], ~with_worked[is_link]))
+    firsts, seconds = links[order].T.tolist()
     cluster = list(range(len(is_link)))
     joining = []
     for first, second in zip(firsts, seconds):

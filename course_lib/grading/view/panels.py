@@ -155,7 +155,7 @@ def verdict(sitting: Sitting) -> str:
         if mark.is_groups:
             title += f", with all of {mark.line.student}"
         if mark.is_stale:
-            title = "The work or its points changed after this mark. Save it again, or change it"
+            title = "The work or its points changed after this mark. Keep, change or clear it"
             add(title, comment_label((mark.line.points, mark.line.comment)).strip(" ·"), ORANGE)
         else:
             add(title, mark.line.comment, BLUE)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from course_lib.common.words import count
 from course_lib.grading.marks.given import Mark
-from course_lib.grading.marks.marking import Answer, Question
+from course_lib.grading.marks.marking import MISSING, Answer, Question
 from course_lib.grading.text import as_cell, listed, number, shown
 from course_lib.grading.view import order
 from course_lib.grading.view.grades_folder import NO_MARK, Content, GradesFolder, content_of
@@ -70,8 +70,10 @@ class Sitting:
             self.go_to(self.groups[self.place + by][0])
 
     def move_on(self) -> None:
-        """After a question's last answer, to whatever still needs a person."""
-        if self.place + 1 < len(self.groups):
+        """After the last answer that was handed in, to whatever still needs a person."""
+        waiting, answers = order.waiting(self.folder, self.question), self.question.answers
+        rest = [group[0] for group in self.groups[self.place + 1 :]]
+        if any(answers[student].status != MISSING or student in waiting for student in rest):
             return self.step(1)
         here = self.questions.index(self.question) + 1
         if question := self._next_waiting(self.questions[here:] + self.questions[:here]):
