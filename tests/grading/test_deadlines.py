@@ -170,7 +170,7 @@ def test_a_module_that_is_sent_alone_corrects_the_attempt_before_it(real_course)
     files = {
         "HW_ana_attempt_2027-03-01-10-00-00_hw.ipynb": work,
         "HW_ana_attempt_2027-03-01-10-00-00_helpers.py": b"def count_batches(n, size): return 0",
-        "HW_ana_attempt_2027-03-01-11-00-00_helpers.py": b"def count_batches(n, k): return -(-n // k)",
+        "HW_ana_attempt_2027-03-01-11-00-00_helpers.py": b"count_batches = lambda n, k: -(-n // k)",
     }
     assert real_course.run(files).scores == {"ana": "1"}
 
