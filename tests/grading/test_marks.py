@@ -8,7 +8,7 @@ import pytest
 from course_lib.grading.marks import marking
 from course_lib.grading.marks.marks_file import MarkLine, MarksFile
 from tests.grading.essay import RIGHT, SOURCE, WRONG, markdown, picture
-from tests.grading.helpers import canvas_export, code, scoring, table, write
+from tests.grading.helpers import canvas_export, code, notebook, scoring, table, write
 
 ROSTER = canvas_export({1: "Doe, Jane", 2: "Roe, Sam"}, "9.00")
 DOE, ROE = "doejane_1_100_hw.ipynb", "roesam_2_200_hw.ipynb"
@@ -318,6 +318,17 @@ def test_two_identical_notebooks_are_listed_and_keep_their_scores(course):
     pairs = {(line["student"], line["other"]) for line in table(course.out / "similar.csv")}
     assert ("a", "the worked answer") in pairs and not any("c" in pair for pair in pairs)
     assert "Like answers" in (course.out / "report.html").read_text(encoding="utf-8")
+
+
+def test_an_answer_is_not_compared_again_under_one_that_builds_on_it(course):
+    def work(result):
+        own = f"def length_mask(lengths):\n    return {result}"
+        return notebook("06", answer_length_mask=own)
+
+    course.run({"a.ipynb": work("[masked_mean]"), "b.ipynb": work("not masked_mean")})
+    assert "def masked_mean" in answer(course, "a", "length-mask").text
+    listed = {line["exercise"] for line in table(course.out / "similar.csv")}
+    assert listed and "length-mask" not in listed
 
 
 def test_a_copied_essay_is_listed_but_not_within_a_group(essay):

@@ -6,6 +6,7 @@ from dataclasses import astuple
 from pathlib import Path
 
 from course_lib.common.words import count
+from course_lib.course.statements import statements
 from course_lib.grading.intake.rows import Row
 from course_lib.grading.marks.marking import Marking
 from course_lib.grading.output.gradebook import write_table
@@ -35,8 +36,10 @@ def _tasks(rows: Sequence[Row], marking: Marking) -> list[Task]:
     for question in marking.questions:
         if not (handout := handouts.get(question.lesson)):
             continue
+        names = {exercise.id: exercise.name for exercise in handout.exercises}
+        others = set(names.values()) - {names[question.id]} if question.id in names else set()
         answers = [
-            Answer(student, repr(row.task.owner), answer.text)
+            Answer(student, repr(row.task.owner), _without(others, answer.text))
             for student, answer in question.answers.items()
             if (row := graded.get((student, question.lesson))) and row.task and answer.text
         ]
@@ -46,6 +49,13 @@ def _tasks(rows: Sequence[Row], marking: Marking) -> list[Task]:
             Task(question.lesson, question.id, is_prose, given, question.model_answer, answers)
         )
     return tasks
+
+
+def _without(other_answers: set[str], code: str) -> str:
+    """An answer that this one builds on is compared under its own exercise, and only there."""
+    found = statements(code) if any(name in code for name in other_answers) else ()
+    own = [statement.source for statement in found if not statement.binds & other_answers]
+    return "\n\n".join(own) if len(own) < len(found) else code
 
 
 def similar_summary(pairs: Pairs) -> list[str]:
