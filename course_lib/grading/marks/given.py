@@ -35,12 +35,13 @@ def marks_given(lines: Sequence[MarkLine], now: Marking, before: Marking | None)
     shared: Marks = {}
     for line in lines:
         try:
-            question = _question(line, now)
+            question, students = _question(line, now), _students(line, now, before)
             is_groups = bool(now.group_called(line.student))
-            for student in _students(line, now, before):
+            key, marked = _key(line, now), _work_marked(line, before)
+            for student in students:
                 if answer := question.answers.get(student):
-                    work = _work_marked(line, before) or answer.work
-                    given.seen[_key(line, now)] = [as_cell(line.points), line.work, work]
+                    work = marked or answer.work
+                    given.seen[key] = [as_cell(line.points), line.work, work]
                     mark = Mark(line, answer.work not in (work, line.work), is_groups)
                     _put(mark, question, student, shared if is_groups else own)
                 else:

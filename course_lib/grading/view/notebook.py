@@ -4,6 +4,7 @@ import contextlib
 import sqlite3
 from pathlib import Path
 
+from course_lib.course.saved_notebooks import KERNEL
 from course_lib.display.output import View
 from course_lib.learner.folder import write_new
 
@@ -51,8 +52,7 @@ def write_if_missing(folder: Path) -> None:
     # Outside a text box, a digit is JupyterLab's key for turning a cell into a heading.
     locked = {"editable": False, "deletable": False, "jupyter": {"source_hidden": True}}
     cell = nbformat.v4.new_code_cell(_CELL, id="marking-view", metadata=locked, outputs=outputs)
-    kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
-    notebook = nbformat.v4.new_notebook(cells=[cell], metadata={"kernelspec": kernel})
+    notebook = nbformat.v4.new_notebook(cells=[cell], metadata={"kernelspec": KERNEL})
     with contextlib.suppress(FileExistsError):
         write_new(folder / FILE, nbformat.writes(notebook).encode())
     # As `jupyter trust` does, for this content alone. Without it, the cell is run by hand.
